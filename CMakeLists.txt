@@ -35,6 +35,7 @@ pkg_check_modules(yaml REQUIRED IMPORTED_TARGET yaml-cpp)
 include(cmake/targets.cmake)
 
 add_subdirectory(proto)
+add_subdirectory(common)
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)

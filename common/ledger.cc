@@ -1,0 +1,179 @@
+#include "common/ledger.h"
+
+#include <algorithm>
+#include <ranges>
+#include <span>
+#include <utility>
+
+#include "common/error.h"
+
+namespace torchdog {
+namespace {
+
+int Severity(pb::Outcome outcome) {
+  if (IsFailure(outcome)) return 4;
+  if (outcome == pb::OUTCOME_FLAKY) return 3;
+  if (outcome == pb::OUTCOME_SKIPPED) return 1;
+  return outcome == pb::OUTCOME_NOT_RUN ? 0 : 2;
+}
+
+// Within a run the last attempt decides. Between merged runs the worst does, because a pass on one
+// machine is no retry of a failure on another.
+pb::Outcome FinalOutcome(std::span<const Ledger::Attempt> attempts) {
+  pb::Outcome worst = pb::OUTCOME_NOT_RUN;
+  pb::Outcome in_run = pb::OUTCOME_NOT_RUN;
+  for (std::size_t i = 0; i < attempts.size(); ++i) {
+    const pb::Outcome outcome = attempts[i].rerun ? pb::OUTCOME_NOT_RUN : attempts[i].outcome;
+    if (IsFailure(outcome) || in_run == pb::OUTCOME_NOT_RUN) {
+      in_run = outcome;
+    } else if (outcome != pb::OUTCOME_NOT_RUN && outcome != pb::OUTCOME_SKIPPED) {
+      // A retry that was skipped, or never ran, does not clear a failure.
+      in_run = Severity(in_run) >= Severity(pb::OUTCOME_FLAKY) ? pb::OUTCOME_FLAKY : outcome;
+    }
+    if (i + 1 == attempts.size() || attempts[i + 1].run != attempts[i].run) {
+      if (Severity(in_run) >= Severity(worst)) worst = in_run;
+      in_run = pb::OUTCOME_NOT_RUN;
+    }
+  }
+  return worst;
+}
+
+bool IsReported(const Ledger::Entry& entry) { return !entry.collected || !entry.attempts.empty(); }
+
+}  // namespace
+
+bool IsFailure(pb::Outcome outcome) {
+  return outcome == pb::OUTCOME_FAILED || outcome == pb::OUTCOME_ERROR ||
+         outcome == pb::OUTCOME_HUNG || outcome == pb::OUTCOME_TIMED_OUT ||
+         outcome == pb::OUTCOME_CRASHED;
+}
+
+void Ledger::Apply(const pb::Event& event, Position position) {
+  if (event.has_run_started()) StartRun(event.run_started());
+  if (runs_.empty()) throw UsageError("it does not begin with the start of a run");
+  Run& run = runs_.back();
+  run.duration = std::chrono::milliseconds(event.time_ms());
+
+  if (event.has_files_found()) {
+    for (const std::string& file : event.files_found().files()) AddEntry(file, std::nullopt);
+    run.left_work_to_others |= event.files_found().left_to_other_shards() > 0;
+  } else if (event.has_file_collected()) {
+    const EntryId file = Resolve(event.file_collected().file());
+    entries_[file].collected = true;
+    for (const std::string& test : event.file_collected().tests()) AddEntry(test, file);
+    run.left_work_to_others |= event.file_collected().left_to_other_shards() > 0;
+    workers_[event.file_collected().worker()].running.reset();
+  } else if (event.has_phase_started()) {
+    const pb::PhaseStarted& started = event.phase_started();
+    WorkerState& worker = workers_[started.worker()];
+    worker.phase = started.phase();
+    worker.running = started.has_entry() ? std::optional(Resolve(started.entry())) : std::nullopt;
+  } else if (event.has_attempt()) {
+    AddAttempt(event.attempt(), position);
+  } else if (event.has_incident()) {
+    AddIncident(event.incident(), position);
+  } else if (event.has_run_finished()) {
+    run.finished = event.run_finished();
+    workers_.clear();
+  }
+}
+
+void Ledger::Close() {
+  for (const auto& [id, worker] : std::exchange(workers_, {})) {
+    if (!worker.running) continue;
+    pb::Incident& incident = incidents_.emplace_back().summary;
+    incident.set_kind(pb::Incident::KIND_INFRA);
+    incident.set_phase(worker.phase);
+    incident.set_worker(id);
+    incident.set_test(entries_[*worker.running].id);
+    if (worker.last_finished) incident.set_after_test(entries_[*worker.last_finished].id);
+    incident.set_signature("v1 infra: journal ends");
+    incident.set_reason("The journal ends while this was running: torchdog was killed.");
+  }
+}
+
+std::vector<const Ledger::Entry*> Ledger::Reported() const {
+  std::vector<const Entry*> reported;
+  for (const Entry& entry : entries_) {
+    if (IsReported(entry)) reported.push_back(&entry);
+  }
+  std::ranges::stable_sort(reported, {}, &Entry::file);
+  return reported;
+}
+
+std::map<pb::Outcome, std::size_t> Ledger::Counts() const {
+  std::map<pb::Outcome, std::size_t> counts;
+  for (const Entry& entry : entries_) {
+    if (IsReported(entry)) ++counts[entry.outcome];
+  }
+  return counts;
+}
+
+std::map<std::string, std::string> Ledger::Labels() const {
+  if (runs_.empty()) return {};
+  const auto& first = runs_.front().started.labels();
+  std::map<std::string, std::string> labels(first.begin(), first.end());
+  std::erase_if(labels, [&](const auto& label) {
+    return std::ranges::any_of(runs_, [&](const Run& run) {
+      const auto& theirs = run.started.labels();
+      return !theirs.contains(label.first) || theirs.at(label.first) != label.second;
+    });
+  });
+  return labels;
+}
+
+void Ledger::StartRun(const pb::RunStarted& started) {
+  Close();
+  for (const EntryId entry : numbers_) earlier_runs_.emplace(entries_[entry].id, entry);
+  numbers_.clear();
+  runs_.push_back({.started = started});
+}
+
+void Ledger::AddEntry(const std::string& id, std::optional<EntryId> file) {
+  if (const auto known = earlier_runs_.find(id); known != earlier_runs_.end()) {
+    numbers_.push_back(known->second);
+    return;
+  }
+  const auto entry = static_cast<EntryId>(entries_.size());
+  entries_.push_back({.id = id, .file = file.value_or(entry)});
+  numbers_.push_back(entry);
+}
+
+void Ledger::AddAttempt(const pb::Attempt& attempt, Position position) {
+  const EntryId id = Resolve(attempt.entry());
+  Entry& entry = entries_[id];
+  const Attempt added{
+      position,         static_cast<float>(attempt.duration_s()),     attempt.outcome(),
+      attempt.worker(), static_cast<std::uint16_t>(runs_.size() - 1), attempt.rerun()};
+  auto newest_first = std::views::reverse(entry.attempts);
+  const auto replaced = std::ranges::find_if(newest_first, [&](const Attempt& earlier) {
+    return attempt.replaces() && earlier.run == added.run && earlier.worker == added.worker;
+  });
+  if (replaced != newest_first.end()) {
+    *replaced = added;
+  } else {
+    entry.attempts.push_back(added);
+  }
+  entry.outcome = FinalOutcome(entry.attempts);
+
+  WorkerState& worker = workers_[attempt.worker()];
+  worker.running.reset();
+  if (entry.file != id) worker.last_finished = id;
+}
+
+void Ledger::AddIncident(const pb::Incident& incident, Position position) {
+  pb::Incident summary = incident;
+  summary.clear_snapshot();
+  summary.clear_output();
+  summary.clear_readings();
+  // Copied again, because a cleared string keeps its memory.
+  incidents_.push_back({pb::Incident(summary), position, incident.has_snapshot()});
+  workers_[incident.worker()].running.reset();
+}
+
+EntryId Ledger::Resolve(std::uint32_t number) const {
+  if (number >= numbers_.size()) throw UsageError("it refers to a test that it never names");
+  return numbers_[number];
+}
+
+}  // namespace torchdog

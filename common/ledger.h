@@ -1,0 +1,93 @@
+// The state of a run, folded from its journal's events. Long texts and snapshots stay in the
+// journal: the ledger remembers only where they are, so it is small however many tests fail.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <unordered_map>
+#include <vector>
+
+#include "common/duration.h"
+#include "common/test_id.h"
+#include "proto/journal.pb.h"
+
+namespace torchdog {
+
+// Where an event is in its journal.
+using Position = std::uint64_t;
+
+// Failed, error, hung, timed out or crashed.
+bool IsFailure(pb::Outcome outcome);
+
+class Ledger {
+ public:
+  struct Attempt {
+    Position position;
+    float duration_s;
+    pb::Outcome outcome;
+    WorkerId worker;
+    std::uint16_t run;
+    bool rerun;
+  };
+
+  struct Entry {
+    std::string id;
+    EntryId file = 0;        // For a file, itself.
+    bool collected = false;  // Of a file: its tests are entries, and speak for it.
+    std::vector<Attempt> attempts;
+    pb::Outcome outcome = pb::OUTCOME_NOT_RUN;
+  };
+
+  struct Incident {
+    pb::Incident summary;              // Without its snapshot, output and readings.
+    std::optional<Position> position;  // Nothing if it was inferred from a journal cut short.
+    bool has_snapshot = false;
+  };
+
+  struct Run {
+    pb::RunStarted started;
+    std::optional<pb::RunFinished> finished;
+    Seconds duration{0};
+    bool left_work_to_others = false;
+  };
+
+  // Events must come in order. Throws UsageError for one that cannot follow those before it.
+  void Apply(const pb::Event& event, Position position);
+  // The journal has ended. If its last run had not, what was running is recorded as cut off.
+  void Close();
+
+  const std::vector<Run>& runs() const { return runs_; }
+  const std::vector<Entry>& entries() const { return entries_; }
+  const std::vector<Incident>& incidents() const { return incidents_; }
+
+  // Every test, and every file that has no tests to speak for it or had trouble importing.
+  std::vector<const Entry*> Reported() const;
+  // The outcomes of those entries.
+  std::map<pb::Outcome, std::size_t> Counts() const;
+  // The labels that all the runs agree on.
+  std::map<std::string, std::string> Labels() const;
+
+ private:
+  struct WorkerState {
+    pb::Phase phase = pb::PHASE_UNSPECIFIED;
+    std::optional<EntryId> running;
+    std::optional<EntryId> last_finished;
+  };
+
+  void StartRun(const pb::RunStarted& started);
+  void AddEntry(const std::string& id, std::optional<EntryId> file);
+  void AddAttempt(const pb::Attempt& attempt, Position position);
+  void AddIncident(const pb::Incident& incident, Position position);
+  EntryId Resolve(std::uint32_t number) const;
+
+  std::vector<Run> runs_;
+  std::vector<Entry> entries_;
+  std::vector<Incident> incidents_;
+  std::vector<EntryId> numbers_;  // The current run's numbering of `entries_`.
+  std::map<WorkerId, WorkerState> workers_;
+  std::unordered_map<std::string, EntryId> earlier_runs_;
+};
+
+}  // namespace torchdog

@@ -1,0 +1,155 @@
+// Decides which worker runs what, and when workers start and leave. It does no I/O: the caller
+// reports what happened and carries out the answers.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <map>
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "common/duration.h"
+#include "common/split.h"
+#include "common/test_id.h"
+
+namespace torchdog {
+
+// What gets a process of its own.
+enum class Isolation { kNone, kFile, kTest };
+
+struct FilePlan {
+  EntryId id = 0;
+  std::optional<Seconds> estimate;
+  std::uint64_t bytes = 0;  // Orders the files that have no estimate.
+  Isolation isolation = Isolation::kNone;
+};
+
+struct TestPlan {
+  EntryId id = 0;  // Rising, in the order that the file's tests must run.
+  std::optional<Seconds> estimate;
+  bool continues_class = false;
+  bool serial = false;
+};
+
+struct Order {
+  enum Kind { kWait, kCollect, kRun, kLeave };
+  Kind kind = kWait;
+  EntryId file = 0;
+  std::vector<EntryId> tests;   // The worker may stop early, after any of them.
+  std::optional<EntryId> then;  // The likely test after those.
+  bool last = false;            // The worker will run nothing after those.
+};
+
+class Scheduler {
+ public:
+  // With `file_per_process`, a worker is launched for one file and can run no other.
+  Scheduler(std::size_t jobs, bool file_per_process);
+
+  void AddFiles(std::vector<FilePlan> files);
+
+  // A worker to start now, if there is room and work for one. The first ones find the files.
+  std::optional<WorkerId> Hire(Seconds now);
+  std::optional<EntryId> FileOf(WorkerId worker) const;
+
+  // The worker has nothing to do. After kWait, ask again when time has passed or anything changed.
+  Order Next(WorkerId id, Seconds now);
+
+  // The worker imported its file. `tests` is ignored unless the file was never listed before.
+  void Collected(WorkerId id, std::span<const TestPlan> tests, Seconds took);
+  // It could not. The work is either tried in a fresh worker, or dropped.
+  void CollectFailed(WorkerId id, bool retry);
+  // The worker began the next test of its order, if there is one. That test is not handed out
+  // again.
+  std::optional<EntryId> Started(WorkerId id, Seconds now);
+  void Finished(WorkerId id, Seconds took);
+  // The worker's process tree is gone. What it had not started goes back in the queue.
+  void Gone(WorkerId id);
+
+  // Runs the test again, as the only test of a fresh worker.
+  void Retry(EntryId test);
+  // Unless a worker has already taken it. Returns whether it was cancelled.
+  bool CancelRetry(EntryId test);
+  std::size_t RetriesOutstanding() const;
+  // While set, only retries run.
+  void HoldFirstAttempts(bool hold) { holding_ = hold; }
+  // Hands out nothing more.
+  void Stop() { stopped_ = true; }
+
+  bool Done() const;
+  // How long the rest will take, once there is anything to go by.
+  std::optional<Seconds> Remaining(Seconds now) const;
+
+ private:
+  enum class Purpose { kFirstAttempt, kRetryImport, kRetryTest };
+
+  // Consecutive tests of one file. `tests` is empty until the file is listed.
+  struct Chunk {
+    EntryId file = 0;
+    std::deque<EntryId> tests;
+    Purpose purpose = Purpose::kFirstAttempt;
+  };
+
+  struct File {
+    FilePlan plan;
+    bool listed = false;
+    Seconds import_cost{0};
+    Seconds spent{0};
+    std::size_t finished = 0;
+  };
+
+  struct Test {
+    TestPlan plan;
+    EntryId file = 0;
+  };
+
+  struct Worker {
+    enum State { kStarting, kIdle, kBusy, kBusyAlone, kLeaving };
+    State state = kStarting;
+    Seconds since{0};  // When it was hired, or began its test.
+    std::optional<Chunk> chunk;
+    std::optional<EntryId> running;
+    std::size_t leased = 0;  // Tests at the front of the chunk that it may start without asking.
+    std::size_t batch = 1;
+    Seconds batch_time{0};
+    // Each file it has imported, and the last test it started there.
+    std::map<EntryId, std::optional<EntryId>> reached;
+    bool dedicated = false;  // It leaves when its chunk is done.
+  };
+
+  struct Theft {
+    WorkerId victim;
+    Cut cut;
+  };
+
+  bool Assign(Worker& worker, Seconds now);
+  void Take(Worker& worker, std::deque<Chunk>& from);
+  void KeepOneTestIfIsolated(Chunk& chunk);
+  void GiveBack(Worker& worker);
+  bool CanTake(const Worker& worker, EntryId file, std::optional<EntryId> first) const;
+  std::optional<Theft> BestTheft(const Worker& thief, Seconds now) const;
+  Order Lease(Worker& worker);
+  Order WaitOrLeave(Worker& worker, Seconds now);
+  Order Leave(Worker& worker);
+
+  bool HasWork(const Chunk& chunk) const;
+  bool NextIsSerial(const Worker& worker) const;
+  bool MustYieldToSerial(const Worker& worker) const;
+  bool RetryNeedsRoom() const;
+  Seconds TypicalTest(EntryId file, Seconds now) const;
+
+  std::size_t jobs_;
+  bool file_per_process_;
+  bool files_known_ = false;
+  bool holding_ = false;
+  bool stopped_ = false;
+  WorkerId last_hired_ = 0;
+  Seconds startup_cost_{0};
+  std::map<EntryId, File> files_;
+  std::vector<Test> tests_;  // By EntryId.
+  std::deque<Chunk> queue_;
+  std::deque<Chunk> retries_;
+  std::map<WorkerId, Worker> workers_;
+};
+
+}  // namespace torchdog

@@ -1,0 +1,223 @@
+#include "common/settings.h"
+
+#include <fmt/core.h>
+#include <re2/re2.h>
+
+#include <algorithm>
+
+#include "common/error.h"
+#include "common/test_id.h"
+#include "common/text.h"
+#include "common/yaml.h"
+#include "embedded/configs.h"
+
+namespace torchdog {
+namespace {
+
+constexpr std::size_t kMostJobs = 1024;
+constexpr std::size_t kMostShards = 100'000;
+constexpr std::size_t kLargestCount = 1'000'000;
+
+std::size_t ToCount(std::string_view text, std::size_t least, std::size_t most) {
+  const auto count = ParseUnsigned(Trim(text));
+  if (!count || *count < least || *count > most) {
+    throw UsageError(fmt::format("expected a whole number from {} to {}", least, most));
+  }
+  return *count;
+}
+
+Seconds ToDuration(std::string_view text) {
+  constexpr Seconds kLongest = std::chrono::years(1);
+  const auto duration = ParseDuration(text);
+  if (!duration || *duration <= Seconds(0) || *duration > kLongest) {
+    throw UsageError("expected a duration above zero, such as 90s, 15m or 1h30m");
+  }
+  return *duration;
+}
+
+bool ToSwitch(const std::string& text) {
+  if (RE2::FullMatch(text, "(?i)true|yes|on|1")) return true;
+  if (RE2::FullMatch(text, "(?i)false|no|off|0")) return false;
+  throw UsageError("expected true or false");
+}
+
+Shard ToShard(const std::string& text) {
+  Shard shard;
+  if (!RE2::FullMatch(text, R"((\d+)/(\d+))", &shard.index, &shard.count) || shard.index < 1 ||
+      shard.index > shard.count || shard.count > kMostShards) {
+    throw UsageError("expected I/N with I from 1 to N, such as 2/6");
+  }
+  return shard;
+}
+
+Launcher ToLauncher(std::string_view text) {
+  if (text == "pytest") return Launcher::kPytest;
+  if (text == "pytorch") return Launcher::kPytorch;
+  throw UsageError("expected pytest or pytorch");
+}
+
+void SetLabel(Settings& settings, const std::string& text) {
+  std::string key;
+  std::string value;
+  if (!RE2::FullMatch(text, R"(([\w.-]+)=(.*))", &key, &value)) {
+    throw UsageError("expected KEY=VALUE, such as arch=gfx1151");
+  }
+  settings.labels[key] = value;
+}
+
+IsolationRule ToIsolationRule(const std::string& pattern, std::string_view process) {
+  if (process == "file") return {pattern, Isolation::kFile};
+  if (process == "test") return {pattern, Isolation::kTest};
+  if (process == "shared") return {pattern, Isolation::kNone};
+  throw UsageError("the process must be file, test or shared");
+}
+
+void Isolate(Settings& settings, const std::string& text) {
+  const std::size_t equals = text.rfind('=');
+  const std::string process = equals == std::string::npos ? "file" : text.substr(equals + 1);
+  settings.isolation.insert(settings.isolation.begin(),
+                            ToIsolationRule(text.substr(0, equals), process));
+}
+
+// Adds the line to an error that has none.
+template <typename Function>
+void AtLine(const YAML::Node& node, const Function& function) {
+  try {
+    function();
+  } catch (const UsageError& error) {
+    yaml::Fail(node, error.what());
+  }
+}
+
+void AddIsolationRules(Settings& settings, const YAML::Node& list) {
+  static const std::vector<std::string> kKeys = {"match", "process"};
+  auto at = settings.isolation.begin();
+  yaml::ForEachItem(list, "isolation", [&](const YAML::Node& item) {
+    std::map<std::string, std::string> rule;
+    yaml::ForEachKey(item, "an isolation rule", kKeys, [&](const auto& key, const auto& value) {
+      rule[key] = yaml::Scalar(value, key);
+    });
+    if (rule.size() != kKeys.size()) yaml::Fail(item, "give both 'match' and 'process'");
+    AtLine(item, [&] {
+      at = settings.isolation.insert(at, ToIsolationRule(rule["match"], rule["process"])) + 1;
+    });
+  });
+}
+
+void AddTimeoutRules(Settings& settings, const YAML::Node& list) {
+  static const std::vector<std::string> kKeys = {"match", "stall_timeout", "test_timeout"};
+  yaml::ForEachItem(list, "timeouts", [&](const YAML::Node& item) {
+    TimeoutRule& rule = settings.timeouts.emplace_back();
+    yaml::ForEachKey(item, "a timeout rule", kKeys, [&](const auto& key, const auto& value) {
+      const std::string text = yaml::Scalar(value, key);
+      if (key == "match") {
+        rule.pattern = text;
+      } else {
+        AtLine(value, [&] { (key == "test_timeout" ? rule.test : rule.stall) = ToDuration(text); });
+      }
+    });
+    if (rule.pattern.empty() || !(rule.stall || rule.test)) {
+      yaml::Fail(item, "give 'match', and 'stall_timeout' or 'test_timeout'");
+    }
+  });
+}
+
+void AddLabels(Settings& settings, const YAML::Node& labels) {
+  yaml::ForEachKey(labels, "labels", {}, [&](const std::string& key, const YAML::Node& value) {
+    const std::string text = key + "=" + yaml::Scalar(value, key);
+    AtLine(value, [&] { SetLabel(settings, text); });
+  });
+}
+
+}  // namespace
+
+Settings::Settings() : frames(FrameRules::BuiltIn()) {
+  AddIsolationRules(*this, yaml::Parse(embedded::Configs().at("isolation.yaml")));
+}
+
+Isolation Settings::IsolationOf(std::string_view file) const {
+  const auto rule = std::ranges::find_if(
+      isolation, [&](const IsolationRule& r) { return MatchesPattern(r.pattern, file); });
+  return rule == isolation.end() ? Isolation::kNone : rule->isolation;
+}
+
+std::string Option::Flag() const {
+  std::string flag = "--" + name;
+  std::ranges::replace(flag, '_', '-');
+  return flag;
+}
+
+std::string Option::Variable() const { return "TORCHDOG_" + Uppercase(name); }
+
+void Option::Apply(Settings& settings, const std::string& value, std::string_view source) const {
+  try {
+    set(settings, value);
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{} is '{}': {}", source, value, error.what()));
+  }
+}
+
+const std::vector<Option>& Options() {
+  using Text = const std::string&;
+  static const std::vector<Option> kOptions = {
+      {"python", "EXE", "The interpreter that runs the tests (default: python, then python3)",
+       [](Settings& s, Text v) { s.python = v; }},
+      {"out", "DIR", "The run folder (default: a new one in torchdog-runs/)",
+       [](Settings& s, Text v) { s.out = v; }},
+      {"overwrite", "", "Replace an earlier run in the run folder",
+       [](Settings& s, Text v) { s.overwrite = ToSwitch(v); }},
+      {"jobs", "N", "How many workers run at once (default: 1)",
+       [](Settings& s, Text v) { s.jobs = ToCount(v, 1, kMostJobs); }},
+      {"retries", "N", "How often a failed test is tried again, in a fresh worker (default: 1)",
+       [](Settings& s, Text v) { s.retries = ToCount(v, 0, kLargestCount); }},
+      {"stall_timeout", "TIME", "End a test that makes no progress for this long (default: 120s)",
+       [](Settings& s, Text v) { s.stall_timeout = ToDuration(v); }},
+      {"test_timeout", "TIME", "End any test after this long (default: 15m)",
+       [](Settings& s, Text v) { s.test_timeout = ToDuration(v); }},
+      {"fixed_stall_timeout", "", "Do not tighten the stall timeout for tests known to be quick",
+       [](Settings& s, Text v) { s.fixed_stall_timeout = ToSwitch(v); }},
+      {"deadline", "TIME", "End the run after this long, with snapshots and reports",
+       [](Settings& s, Text v) { s.deadline = ToDuration(v); }},
+      {"max_incidents", "N",
+       "End the run after this many hangs and crashes (default: 20; 0: never)",
+       [](Settings& s, Text v) { s.max_incidents = ToCount(v, 0, kLargestCount); }},
+      {"allow_flaky_incidents", "", "Stay green when a hang or crash passes on retry",
+       [](Settings& s, Text v) { s.allow_flaky_incidents = ToSwitch(v); }},
+      {"shard", "I/N", "Run only part I of N, counting from 1",
+       [](Settings& s, Text v) { s.shard = ToShard(v); }},
+      {"timings", "FILE", "Balance shards by an earlier results.json, the same for every shard",
+       [](Settings& s, Text v) { s.timings = v; }},
+      {"launcher", "NAME", "pytest (default), or pytorch for `python test_x.py --use-pytest`",
+       [](Settings& s, Text v) { s.launcher = ToLauncher(v); }},
+      {"isolate", "GLOB=WHAT", "Give each matching file, or each test, a fresh process: file, test",
+       Isolate, true},
+      {"label", "KEY=VALUE", "Record a label with the run, or correct a detected one", SetLabel,
+       true},
+  };
+  return kOptions;
+}
+
+void ApplyYaml(Settings& settings, std::string_view text) {
+  std::vector<std::string> keys = {"labels", "isolation", "timeouts", "frames"};
+  for (const Option& option : Options()) {
+    if (!option.repeats) keys.push_back(option.name);
+  }
+  const auto apply = [&](const std::string& key, const YAML::Node& value) {
+    if (key == "labels") {
+      AddLabels(settings, value);
+    } else if (key == "isolation") {
+      AddIsolationRules(settings, value);
+    } else if (key == "timeouts") {
+      AddTimeoutRules(settings, value);
+    } else if (key == "frames") {
+      settings.frames.Add(value);
+    } else {
+      const std::string scalar = yaml::Scalar(value, key);
+      const Option& option = *std::ranges::find(Options(), key, &Option::name);
+      AtLine(value, [&] { option.Apply(settings, scalar, key); });
+    }
+  };
+  yaml::ForEachKey(yaml::Parse(text), "the file", keys, apply);
+}
+
+}  // namespace torchdog

@@ -1,0 +1,77 @@
+// The options of a run. One table defines each for the command line, the environment and YAML.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "common/duration.h"
+#include "common/frame_rules.h"
+#include "common/scheduler.h"
+#include "common/shard.h"
+
+namespace torchdog {
+
+enum class Launcher { kPytest, kPytorch };
+
+struct IsolationRule {
+  std::string pattern;
+  Isolation isolation = Isolation::kNone;
+};
+
+struct TimeoutRule {
+  std::string pattern;
+  std::optional<Seconds> stall;
+  std::optional<Seconds> test;
+};
+
+struct Settings {
+  // The defaults, with the built-in tables.
+  Settings();
+
+  Isolation IsolationOf(std::string_view file) const;
+
+  std::string python;  // Empty for the first on PATH.
+  std::string out;     // Empty for a new folder.
+  bool overwrite = false;
+  std::size_t jobs = 1;
+  std::size_t retries = 1;
+  std::size_t max_incidents = 20;
+  bool allow_flaky_incidents = false;
+  Seconds stall_timeout{120};
+  Seconds test_timeout{15 * 60};
+  bool fixed_stall_timeout = false;
+  std::vector<TimeoutRule> timeouts;
+  std::optional<Seconds> deadline;
+  Shard shard;
+  std::string timings;
+  Launcher launcher = Launcher::kPytest;
+  std::map<std::string, std::string> labels;
+  std::vector<IsolationRule> isolation;
+  FrameRules frames;
+};
+
+struct Option {
+  std::string name;        // As in YAML: "stall_timeout".
+  std::string value_name;  // Empty for a switch.
+  std::string help;
+  // Throws UsageError, saying what was expected.
+  std::function<void(Settings&, const std::string&)> set;
+  bool repeats =
+      false;  // Each value adds to the others. A variable holds them with commas between.
+
+  std::string Flag() const;      // "--stall-timeout"
+  std::string Variable() const;  // "TORCHDOG_STALL_TIMEOUT"
+  // As `set`, but the error names `source` and the value.
+  void Apply(Settings& settings, const std::string& value, std::string_view source) const;
+};
+
+const std::vector<Option>& Options();
+
+// Throws UsageError, with the line.
+void ApplyYaml(Settings& settings, std::string_view text);
+
+}  // namespace torchdog

@@ -1,0 +1,59 @@
+#include "common/test_id.h"
+
+namespace torchdog {
+namespace {
+
+constexpr auto kNone = std::string_view::npos;
+
+// Where the "::" before the test's own name is. Parameters can contain "::" too.
+std::size_t LastSeparator(std::string_view id) {
+  const std::size_t first = id.find("::");
+  return first == kNone ? kNone : id.substr(0, id.find('[', first)).rfind("::");
+}
+
+bool Glob(std::string_view pattern, std::string_view text) {
+  std::size_t p = 0;
+  std::size_t star = kNone;
+  std::size_t resume = 0;
+  for (std::size_t t = 0; t < text.size();) {
+    if (p < pattern.size() && pattern[p] == '*') {
+      star = p++;
+      resume = t;
+    } else if (p < pattern.size() && (pattern[p] == '?' || pattern[p] == text[t])) {
+      ++p;
+      ++t;
+    } else if (star != kNone) {
+      p = star + 1;
+      t = ++resume;
+    } else {
+      return false;
+    }
+  }
+  return pattern.find_first_not_of('*', p) == kNone;
+}
+
+}  // namespace
+
+std::string_view FileOfTest(std::string_view id) { return id.substr(0, id.find("::")); }
+
+std::string_view ClassOfTest(std::string_view id) {
+  const std::size_t first = id.find("::");
+  const std::size_t last = LastSeparator(id);
+  return last == kNone || last < first + 2 ? "" : id.substr(first + 2, last - first - 2);
+}
+
+std::string_view NameOfTest(std::string_view id) {
+  const std::size_t last = LastSeparator(id);
+  return last == kNone ? id : id.substr(last + 2);
+}
+
+bool MatchesPattern(std::string_view pattern, std::string_view id) {
+  while (!Glob(pattern, id)) {
+    const std::size_t slash = FileOfTest(id).find('/');
+    if (slash == kNone) return false;
+    id.remove_prefix(slash + 1);
+  }
+  return true;
+}
+
+}  // namespace torchdog

@@ -1,0 +1,84 @@
+#include "common/verdict.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <set>
+
+#include "common/text.h"
+
+namespace torchdog {
+namespace {
+
+// One shard is a whole result. Several are a merge, and must be all of them.
+std::optional<std::string> ShardProblem(const Ledger& ledger) {
+  if (ledger.runs().size() < 2) return std::nullopt;
+  std::map<std::uint32_t, std::set<std::uint32_t>> present;
+  for (const Ledger::Run& run : ledger.runs()) {
+    present[run.started.shard_count()].insert(run.started.shard());
+  }
+  for (const auto& [count, shards] : present) {
+    for (std::uint32_t shard = 1; shard <= count; ++shard) {
+      if (!shards.contains(shard)) return fmt::format("shard {}/{} is missing", shard, count);
+    }
+  }
+  return std::nullopt;
+}
+
+bool HasTests(const Ledger& ledger) {
+  if (ledger.runs().size() == 1 && ledger.runs().front().left_work_to_others) return true;
+  const auto& entries = ledger.entries();
+  return std::ranges::any_of(entries, [&](const auto& e) { return &entries[e.file] != &e; });
+}
+
+}  // namespace
+
+bool IsRed(const Ledger& ledger, const pb::Incident& incident) {
+  if (incident.kind() == pb::Incident::KIND_INFRA) return false;
+  const bool opted_out = std::ranges::all_of(
+      ledger.runs(), [](const Ledger::Run& run) { return run.started.allow_flaky_incidents(); });
+  if (!opted_out) return true;
+  const auto entry = std::ranges::find(ledger.entries(), incident.test(), &Ledger::Entry::id);
+  return entry == ledger.entries().end() || entry->outcome != pb::OUTCOME_FLAKY;
+}
+
+Verdict Judge(const Ledger& ledger) {
+  std::string stopped;
+  for (const Ledger::Run& run : ledger.runs()) {
+    if (!run.finished) return {kExitIncomplete, "the journal ends before the run did"};
+    const std::string& reason = run.finished->reason();
+    switch (run.finished->ending()) {
+      case pb::RunFinished::ENDING_COMPLETE:
+        break;
+      case pb::RunFinished::ENDING_STOPPED:
+        stopped = reason;
+        break;
+      case pb::RunFinished::ENDING_BAD_USAGE:
+        return {kExitUsage, reason};
+      default:
+        return {kExitIncomplete, reason};
+    }
+  }
+  if (const auto problem = ShardProblem(ledger)) return {kExitIncomplete, *problem};
+
+  bool red = false;
+  for (const Ledger::Incident& incident : ledger.incidents()) {
+    if (incident.summary.kind() == pb::Incident::KIND_INFRA) {
+      return {kExitIncomplete, incident.summary.reason()};
+    }
+    red = red || IsRed(ledger, incident.summary);
+  }
+  auto counts = ledger.Counts();
+  red = red || std::ranges::any_of(counts, [](const auto& c) { return IsFailure(c.first); });
+  if (red) return {kExitRed, stopped};
+
+  if (const std::size_t not_run = counts[pb::OUTCOME_NOT_RUN]; not_run > 0) {
+    return {kExitIncomplete, stopped.empty() ? Plural(not_run, "test") + " did not run" : stopped};
+  }
+  if (!HasTests(ledger)) {
+    return {kExitIncomplete, "no tests were collected; check the paths, -k and -m"};
+  }
+  return {kExitGreen, stopped};
+}
+
+}  // namespace torchdog

@@ -1,0 +1,21 @@
+// Whether a run is green, from its ledger alone.
+#pragma once
+
+#include <string>
+
+#include "common/error.h"
+#include "common/ledger.h"
+
+namespace torchdog {
+
+struct Verdict {
+  ExitStatus status = kExitGreen;
+  std::string reason;  // Only when the outcomes do not explain the status, or the run ended early.
+};
+
+// Hangs and crashes keep a run red even if a retry passed, unless the user opted out.
+bool IsRed(const Ledger& ledger, const pb::Incident& incident);
+
+Verdict Judge(const Ledger& ledger);
+
+}  // namespace torchdog
