@@ -36,6 +36,7 @@ include(cmake/targets.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(common)
+add_subdirectory(agent)
 if(BUILD_TESTING)
   enable_testing()
   add_subdirectory(tests)
