@@ -1,2 +1,3 @@
 # In order: each may use only those before it.
 add_subdirectory(shim)
+add_subdirectory(os)

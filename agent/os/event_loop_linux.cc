@@ -1,0 +1,217 @@
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <array>
+#include <csignal>
+#include <utility>
+
+#include <boost/asio/io_context.hpp>
+#include <boost/asio/posix/stream_descriptor.hpp>
+#include <boost/asio/signal_set.hpp>
+#include <boost/asio/steady_timer.hpp>
+
+#include "agent/os/event_loop.h"
+#include "agent/os/file.h"
+#include "agent/os/unique_fd.h"
+
+namespace torchdog {
+
+namespace asio = boost::asio;
+using Descriptor = asio::posix::stream_descriptor;
+using ErrorCode = boost::system::error_code;
+
+struct EventLoop::Impl {
+  void AwaitSignal() {
+    signals.async_wait([this](ErrorCode error, int number) {
+      if (error) return;
+      AwaitSignal();
+      if (number == SIGCHLD) {
+        while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
+      } else if (on_stop_signal) {
+        on_stop_signal(SignalName(number));
+      }
+    });
+  }
+
+  asio::io_context context{1};
+  asio::signal_set signals{context, SIGCHLD, SIGINT, SIGTERM};
+  std::function<void(const std::string&)> on_stop_signal;
+  std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
+};
+
+EventLoop::EventLoop() : impl_(std::make_unique<Impl>()) {
+  struct sigaction hangup = {};
+  sigaction(SIGHUP, nullptr, &hangup);
+  if (hangup.sa_handler != SIG_IGN) impl_->signals.add(SIGHUP);  // nohup means what it says.
+  impl_->AwaitSignal();
+}
+
+EventLoop::~EventLoop() = default;
+
+void EventLoop::OnStopSignal(std::function<void(const std::string&)> callback) {
+  impl_->on_stop_signal = std::move(callback);
+}
+
+void EventLoop::Run() {
+  impl_->context.restart();
+  impl_->context.run();
+}
+
+void EventLoop::Stop() { impl_->context.stop(); }
+Seconds EventLoop::Now() const { return std::chrono::steady_clock::now() - impl_->start; }
+asio::io_context& EventLoop::context() { return impl_->context; }
+
+struct Timer::Impl {
+  explicit Impl(asio::io_context& context) : timer(context) {}
+  asio::steady_timer timer;
+  // Asio cannot cancel a wait that has already expired, so each one checks that it is the latest.
+  std::uint64_t generation = 0;
+};
+
+Timer::Timer(EventLoop& loop) : impl_(std::make_shared<Impl>(loop.context())) {}
+Timer::~Timer() { ++impl_->generation; }
+
+void Timer::Start(Seconds delay, std::function<void()> callback) {
+  impl_->timer.expires_after(std::chrono::duration_cast<asio::steady_timer::duration>(delay));
+  impl_->timer.async_wait([weak = std::weak_ptr(impl_), generation = ++impl_->generation,
+                           callback = std::move(callback)](ErrorCode) {
+    const std::shared_ptr<Impl> impl = weak.lock();
+    if (impl && impl->generation == generation) callback();
+  });
+}
+
+void Timer::Cancel() { ++impl_->generation; }
+
+struct Stream::Impl : std::enable_shared_from_this<Impl> {
+  Impl(asio::io_context& context, int fd) : descriptor(context, fd) {
+    descriptor.non_blocking(true);
+  }
+
+  void AwaitData() {
+    descriptor.async_wait(Descriptor::wait_read, [self = shared_from_this()](ErrorCode) {
+      self->Drain();
+      if (self->reading) self->AwaitData();
+    });
+  }
+
+  void Drain() {
+    // More than a pipe or a socket holds, but bounded, so a flood cannot starve the loop.
+    constexpr int kMostReads = 32;
+    std::array<char, 1 << 16> block;  // NOLINT(*-member-init): filled by the read.
+    for (int i = 0; i < kMostReads && reading; ++i) {
+      ErrorCode error;
+      const std::size_t size = descriptor.read_some(asio::buffer(block), error);
+      if (error == asio::error::would_block) return;
+      if (error) {
+        reading = false;
+        if (on_end) on_end();
+      } else {
+        on_data({block.data(), size});
+      }
+    }
+  }
+
+  void Flush() {
+    ErrorCode error;
+    while (!unsent.empty() && !error) {
+      unsent.erase(0, descriptor.write_some(asio::buffer(unsent), error));
+    }
+    if (error == asio::error::would_block) {
+      descriptor.async_wait(Descriptor::wait_write,
+                            [self = shared_from_this()](ErrorCode) { self->Flush(); });
+    } else {
+      unsent.clear();
+    }
+  }
+
+  Descriptor descriptor;
+  std::function<void(std::string_view)> on_data;
+  std::function<void()> on_end;
+  bool reading = false;
+  std::string unsent;
+};
+
+Stream::Stream(EventLoop& loop, int handle)
+    : impl_(std::make_shared<Impl>(loop.context(), handle)) {}
+
+Stream::~Stream() {
+  impl_->reading = false;
+  ErrorCode ignored;
+  impl_->descriptor.close(ignored);
+}
+
+void Stream::Read(std::function<void(std::string_view)> on_data, std::function<void()> on_end) {
+  impl_->on_data = std::move(on_data);
+  impl_->on_end = std::move(on_end);
+  impl_->reading = true;
+  impl_->AwaitData();
+}
+
+void Stream::Drain() { impl_->shared_from_this()->Drain(); }
+
+void Stream::Write(std::string_view data) {
+  const bool flushing = !impl_->unsent.empty();
+  impl_->unsent.append(data);
+  if (!flushing) impl_->Flush();
+}
+
+void Stream::CloseWriting() { shutdown(impl_->descriptor.native_handle(), SHUT_WR); }
+
+struct Listener::Impl : std::enable_shared_from_this<Impl> {
+  Impl(EventLoop& event_loop, Callback callback)
+      : loop(event_loop), descriptor(event_loop.context()), on_connection(std::move(callback)) {}
+
+  void AwaitConnection() {
+    descriptor.async_wait(Descriptor::wait_read, [self = shared_from_this()](ErrorCode) {
+      self->Drain();
+      if (self->descriptor.is_open()) self->AwaitConnection();
+    });
+  }
+
+  void Drain() {
+    while (descriptor.is_open()) {
+      UniqueFd fd(accept4(descriptor.native_handle(), nullptr, nullptr, SOCK_CLOEXEC));
+      if (!fd && (errno == EMFILE || errno == ENFILE)) ThrowSystemError("cannot hear a worker");
+      if (!fd) return;
+      // An abstract socket has no permissions. Root's tests may become any user, though.
+      ucred peer = {};
+      socklen_t size = sizeof peer;
+      if (getsockopt(fd.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size) != 0) continue;
+      const auto pid = static_cast<Pid>(peer.pid);
+      if (peer.uid != geteuid() && std::ranges::count(Descendants(OwnPid()), pid) == 0) continue;
+      on_connection(std::make_unique<Stream>(loop, fd.Release()), pid);
+    }
+  }
+
+  EventLoop& loop;
+  Descriptor descriptor;
+  Callback on_connection;
+  std::string address = "torchdog-" + RandomToken();
+};
+
+Listener::Listener(EventLoop& loop, Callback on_connection)
+    : impl_(std::make_shared<Impl>(loop, std::move(on_connection))) {
+  UniqueFd fd(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
+  sockaddr_un name = {.sun_family = AF_UNIX};
+  std::ranges::copy(impl_->address, &name.sun_path[1]);
+  const auto size = static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + 1 + address().size());
+  if (!fd || bind(fd.get(), reinterpret_cast<sockaddr*>(&name), size) != 0 ||
+      listen(fd.get(), SOMAXCONN) != 0) {
+    ThrowSystemError("cannot listen for a worker");
+  }
+  impl_->descriptor.assign(fd.Release());
+  impl_->AwaitConnection();
+}
+
+Listener::~Listener() {
+  ErrorCode ignored;
+  impl_->descriptor.close(ignored);
+}
+
+const std::string& Listener::address() const { return impl_->address; }
+
+void Listener::Drain() { impl_->shared_from_this()->Drain(); }
+
+}  // namespace torchdog

@@ -1,0 +1,41 @@
+// Helpers are copies of this program that do what could block or must outlive it. They run in a
+// session of their own, so Ctrl-C reaches only the supervisor.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "agent/os/event_loop.h"
+#include "agent/os/framing.h"
+
+namespace torchdog {
+
+// The supervisor's side. Nothing ever waits for a helper to end, because it may be stuck in a
+// driver: dropping the link tells it to go, and the event loop reaps it when it has.
+struct Helper {
+  // Runs `torchdog COMMAND`. Throws MachineError.
+  static Helper Start(EventLoop& loop, const std::string& command);
+
+  Pid pid = 0;
+  std::unique_ptr<Stream> link;
+  std::unique_ptr<Stream> output;  // Its standard output and error, and its descendants'.
+};
+
+// The helper's side.
+class SupervisorLink {
+ public:
+  // Also gives the process `name`, so that people can tell the helpers apart.
+  explicit SupervisorLink(const char* name);
+
+  // Blocks. False once the supervisor has closed the link, or died.
+  bool Receive(google::protobuf::MessageLite& message);
+  void Send(const google::protobuf::MessageLite& message) const;
+
+  int handle() const { return handle_; }
+
+ private:
+  int handle_;
+  FrameReader frames_;
+};
+
+}  // namespace torchdog

@@ -1,0 +1,107 @@
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+
+#include <array>
+#include <utility>
+
+// Boost.Process 1.81 uses the first two without including them.
+// clang-format off
+#include <boost/optional.hpp>
+#include <boost/type_traits.hpp>
+#include <boost/asio/io_context.hpp>
+#include <boost/process/v2/process.hpp>
+// clang-format on
+
+#include "agent/os/file.h"
+#include "agent/os/helper.h"
+#include "agent/os/unique_fd.h"
+#include "common/error.h"
+
+namespace torchdog {
+namespace {
+
+namespace bp = boost::process::v2;
+
+constexpr int kLinkFd = 3;
+// Lets a test that prints a lot run on while the supervisor is busy.
+constexpr int kPipeBytes = 1 << 20;
+
+// Boost.Process 1.81's own bind_fd has undefined behaviour, so this does its job too.
+// NOLINTBEGIN(readability-identifier-naming): the launcher looks for these names.
+struct HelperSetup {
+  static bp::error_code on_setup(bp::posix::default_launcher& launcher, const Path& /*program*/,
+                                 const char* const* /*arguments*/) {
+    launcher.fd_whitelist.push_back(kLinkFd);
+    return {};
+  }
+
+  bp::error_code on_exec_setup(bp::posix::default_launcher& /*launcher*/, const Path& /*program*/,
+                               const char* const* /*arguments*/) const {
+    setsid();
+    const bool ok = dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
+                    dup2(output, STDERR_FILENO) >= 0 && dup2(link, kLinkFd) >= 0;
+    return {ok ? 0 : errno, boost::system::system_category()};
+  }
+
+  int input;
+  int output;
+  int link;
+};
+// NOLINTEND(readability-identifier-naming)
+
+}  // namespace
+
+Helper Helper::Start(EventLoop& loop, const std::string& command) {
+  std::array<int, 2> fds{};
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds.data()) != 0) {
+    ThrowSystemError("cannot start a process");
+  }
+  UniqueFd our_link(fds[0]);
+  const UniqueFd their_link(fds[1]);
+  if (pipe2(fds.data(), O_CLOEXEC) != 0) ThrowSystemError("cannot start a process");
+  UniqueFd our_output(fds[0]);
+  const UniqueFd their_output(fds[1]);
+  fcntl(our_output.get(), F_SETPIPE_SZ, kPipeBytes);
+  const UniqueFd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
+
+  // Not the program's path: an upgrade may have replaced that file since the run began.
+  bp::error_code error;
+  bp::process process = bp::posix::default_launcher()(
+      loop.context().get_executor(), error, "/proc/self/exe", std::vector{command},
+      HelperSetup{nothing.get(), their_output.get(), their_link.get()});
+  if (error) throw MachineError("cannot start a process: " + error.message());
+
+  Helper helper{.pid = static_cast<Pid>(process.id())};
+  process.detach();
+  helper.link = std::make_unique<Stream>(loop, our_link.Release());
+  helper.output = std::make_unique<Stream>(loop, our_output.Release());
+  return helper;
+}
+
+SupervisorLink::SupervisorLink(const char* name) : handle_(kLinkFd) {
+  prctl(PR_SET_NAME, name);
+  fcntl(handle_, F_SETFD, FD_CLOEXEC);
+  closefrom(handle_ + 1);
+}
+
+bool SupervisorLink::Receive(google::protobuf::MessageLite& message) {
+  std::array<char, 4096> block{};
+  while (!frames_.Next(message)) {
+    const ssize_t size = TEMP_FAILURE_RETRY(read(handle_, block.data(), block.size()));
+    if (size <= 0) return false;
+    frames_.Add({block.data(), static_cast<std::size_t>(size)});
+  }
+  return true;
+}
+
+void SupervisorLink::Send(const google::protobuf::MessageLite& message) const {
+  const std::string frame = Framed(message);
+  for (std::string_view rest = frame; !rest.empty();) {
+    const ssize_t size = TEMP_FAILURE_RETRY(send(handle_, rest.data(), rest.size(), MSG_NOSIGNAL));
+    if (size <= 0) return;
+    rest.remove_prefix(static_cast<std::size_t>(size));
+  }
+}
+
+}  // namespace torchdog

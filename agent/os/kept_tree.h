@@ -1,0 +1,52 @@
+// The supervisor's handle on a command that runs under a keeper.
+#pragma once
+
+#include <functional>
+#include <string_view>
+#include <vector>
+
+#include "agent/os/helper.h"
+#include "proto/helpers.pb.h"
+
+namespace torchdog {
+
+// Destroying it kills the tree, without waiting to see it die.
+class KeptTree {
+ public:
+  using Exit = pb::KeeperReport::Exit;
+
+  struct Callbacks {
+    std::function<void(std::string_view)> output;
+    std::function<void(const std::string& why)> cannot_start;
+    // The command has ended, and its output has been delivered. Its descendants may live on.
+    std::function<void(const Exit&)> exited;
+    // After Kill, and the last callback.
+    std::function<void(const std::vector<Pid>& survivors)> cleared;
+  };
+
+  KeptTree(EventLoop& loop, const pb::Launch& launch, Callbacks callbacks);
+
+  void Kill();
+  void DrainOutput() { keeper_.output->Drain(); }
+
+  // Every process of the tree is a descendant of this one.
+  Pid root() const { return keeper_.pid; }
+  // Zero until it has started.
+  Pid command() const { return command_; }
+
+ private:
+  void OnReport(const pb::KeeperReport& report);
+  void OnKeeperGone();
+
+  Callbacks callbacks_;
+  Helper keeper_;
+  FrameReader frames_;
+  Timer clearing_;
+  Pid command_ = 0;
+  bool ended_ = false;
+  bool killed_ = false;
+  bool keeper_gone_ = false;
+  std::vector<Pid> survivors_;
+};
+
+}  // namespace torchdog

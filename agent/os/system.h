@@ -1,0 +1,45 @@
+// Facts about this machine and this process.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "agent/os/file.h"
+
+namespace torchdog {
+
+std::optional<std::string> GetVariable(const std::string& name);
+std::map<std::string, std::string> Environment();
+
+// Searches PATH unless the name has a folder. Links are kept: a venv's python is one.
+std::optional<Path> FindProgram(const std::string& name);
+
+std::string HostName();
+std::string_view OsName();
+// torchdog's folder among the user's caches, if the user has any.
+std::optional<Path> CacheFolder();
+
+// The width of standard output, if it is a terminal that can move its cursor.
+std::optional<std::size_t> TerminalWidth();
+
+// Makes closed pipes and file size limits errors rather than signals, and fills any closed standard
+// stream so that no other file takes its place.
+void PrepareProcess();
+
+// A temporary folder from which libraries can be loaded, by any user that a test may become.
+class ScratchFolder {
+ public:
+  ScratchFolder();  // Throws MachineError.
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder();
+
+  const Path& path() const { return path_; }
+
+ private:
+  Path path_;
+};
+
+}  // namespace torchdog

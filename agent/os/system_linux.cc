@@ -1,0 +1,111 @@
+#include <fcntl.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include <array>
+#include <csignal>
+
+#include "agent/os/system.h"
+#include "common/error.h"
+#include "common/text.h"
+
+namespace torchdog {
+namespace {
+
+bool IsProgram(const Path& path) {
+  std::error_code ignored;
+  return std::filesystem::is_regular_file(path, ignored) && access(path.c_str(), X_OK) == 0;
+}
+
+bool CanHoldLibraries(const std::string& folder) {
+  constexpr unsigned long kRoomNeeded = 1 << 20;
+  struct statvfs disk = {};
+  // LD_PRELOAD has no way to quote a space or a colon.
+  return folder.starts_with('/') && folder.find_first_of(" :") == std::string::npos &&
+         statvfs(folder.c_str(), &disk) == 0 && (disk.f_flag & ST_NOEXEC) == 0 &&
+         (disk.f_blocks == 0 || disk.f_bavail * disk.f_frsize >= kRoomNeeded);
+}
+
+}  // namespace
+
+std::optional<std::string> GetVariable(const std::string& name) {
+  const char* value = std::getenv(name.c_str());
+  return value != nullptr ? std::optional<std::string>(value) : std::nullopt;
+}
+
+std::map<std::string, std::string> Environment() {
+  std::map<std::string, std::string> variables;
+  for (char** entry = environ; *entry != nullptr; ++entry) {
+    const std::string_view text = *entry;
+    const std::size_t equals = text.find('=');
+    if (equals != std::string_view::npos) {
+      variables.emplace(text.substr(0, equals), text.substr(equals + 1));
+    }
+  }
+  return variables;
+}
+
+std::optional<Path> FindProgram(const std::string& name) {
+  const bool has_folder = name.find('/') != std::string::npos;
+  const std::string folders = has_folder ? "" : GetVariable("PATH").value_or("/usr/bin:/bin");
+  for (const std::string_view folder : Split(folders, ':')) {
+    const Path path = Path(folder) / name;
+    if (IsProgram(path)) return std::filesystem::absolute(path);
+  }
+  return std::nullopt;
+}
+
+std::string HostName() {
+  std::array<char, 256> name{};
+  return gethostname(name.data(), name.size() - 1) == 0 ? name.data() : "";
+}
+
+std::string_view OsName() { return "linux"; }
+
+std::optional<Path> CacheFolder() {
+  const std::string cache = GetVariable("XDG_CACHE_HOME").value_or("");
+  if (!cache.empty()) return Path(cache) / "torchdog";
+  const std::string home = GetVariable("HOME").value_or("");
+  if (!home.empty()) return Path(home) / ".cache" / "torchdog";
+  return std::nullopt;
+}
+
+std::optional<std::size_t> TerminalWidth() {
+  constexpr std::size_t kUsualWidth = 80;
+  winsize size = {};
+  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || GetVariable("TERM") == "dumb") {
+    return std::nullopt;
+  }
+  return size.ws_col == 0 ? kUsualWidth : size.ws_col;
+}
+
+void PrepareProcess() {
+  (void)std::signal(SIGPIPE, SIG_IGN);
+  (void)std::signal(SIGXFSZ, SIG_IGN);
+  for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; ++fd) {
+    if (fcntl(fd, F_GETFD) < 0) (void)open("/dev/null", O_RDWR);
+  }
+}
+
+ScratchFolder::ScratchFolder() {
+  for (const std::string& parent : {GetVariable("TMPDIR").value_or(""), std::string("/tmp"),
+                                    std::string("/var/tmp"), std::string("/dev/shm")}) {
+    std::string name = parent + "/torchdog-XXXXXX";
+    if (CanHoldLibraries(parent) && mkdtemp(name.data()) != nullptr) {
+      chmod(name.c_str(), S_IRWXU | S_IXGRP | S_IXOTH);
+      path_ = name;
+      return;
+    }
+  }
+  throw MachineError(
+      "no temporary folder is writable, has free space and allows programs; set TMPDIR to one");
+}
+
+ScratchFolder::~ScratchFolder() {
+  std::error_code ignored;
+  std::filesystem::remove_all(path_, ignored);
+}
+
+}  // namespace torchdog
