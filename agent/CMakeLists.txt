@@ -1,3 +1,4 @@
 # In order: each may use only those before it.
 add_subdirectory(shim)
 add_subdirectory(os)
+add_subdirectory(capture)

@@ -1,0 +1,45 @@
+#include "agent/capture/demangle.h"
+
+#include <cxxabi.h>
+
+#include <cstdlib>
+#include <memory>
+#include <string_view>
+
+namespace torchdog {
+namespace {
+
+// The parameters are the last bracketed list; only qualifiers and clone marks can follow it.
+std::string_view WithoutParameters(std::string_view name) {
+  int depth = 0;
+  for (std::size_t i = name.rfind(')') + 1; i-- > 0;) {
+    if (name[i] == ')') ++depth;
+    if (name[i] == '(' && --depth == 0) return name.substr(0, i);
+  }
+  return name;
+}
+
+// Only a template has a return type in its symbol. It ends at a space outside all brackets.
+std::string_view WithoutReturnType(std::string_view name) {
+  int depth = 0;
+  std::size_t start = 0;
+  for (std::size_t i = 0; i < name.size(); ++i) {
+    if (depth == 0 && name.substr(i).starts_with("operator")) break;
+    if (name[i] == '<' || name[i] == '(') ++depth;
+    if (name[i] == '>' || name[i] == ')') --depth;
+    if (name[i] == ' ' && depth == 0 && !name.substr(i).starts_with(" const::")) start = i + 1;
+  }
+  return name.substr(start);
+}
+
+}  // namespace
+
+std::string FunctionName(const std::string& symbol) {
+  std::string plain = symbol.substr(0, symbol.find('@'));
+  if (!plain.starts_with("_Z")) return plain;
+  const std::unique_ptr<char, decltype(&std::free)> demangled(
+      abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr), &std::free);
+  return demangled ? std::string(WithoutReturnType(WithoutParameters(demangled.get()))) : plain;
+}
+
+}  // namespace torchdog

@@ -1,0 +1,71 @@
+// A process's loaded libraries and native stacks, through libdw. For Linux source files only.
+#pragma once
+
+#include <array>
+#include <chrono>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "agent/capture/elf_symbols.h"
+#include "agent/capture/memory.h"
+#include "agent/capture/stack.h"
+
+struct Dwfl;
+struct Dwfl_Module;
+
+namespace torchdog {
+
+using Deadline = std::chrono::steady_clock::time_point;
+
+// x86-64's, in DWARF order. A thread that was not stopped shows only two of them.
+using Registers = std::array<std::optional<std::uint64_t>, 17>;
+inline constexpr std::size_t kStackPointer = 7;
+inline constexpr std::size_t kProgramCounter = 16;
+
+// By path. The processes of a tree mostly load the same files.
+using SymbolCache = std::map<std::string, ElfSymbols>;
+
+// Worth keeping between captures, because it holds the unwind tables that it has parsed.
+class NativeProcess {
+ public:
+  NativeProcess(Pid pid, SymbolCache& symbols);
+  NativeProcess(const NativeProcess&) = delete;
+  NativeProcess& operator=(const NativeProcess&) = delete;
+  ~NativeProcess();
+
+  // Reads the list of libraries again. False if the process's maps cannot be read.
+  bool Refresh();
+
+  struct Python {
+    Address runtime = 0;
+    Address version = 0;  // Of Py_Version, which 3.11 added.
+    bool at_least_310 = false;
+  };
+  std::optional<Python> FindPython();
+
+  // Gives each frame its module and offset. Name does the slower rest, once the thread runs again.
+  Stack Unwind(const Registers& registers, Memory& memory, bool hash_locals, Deadline deadline);
+  void Name(Stack& stack, bool with_lines);
+
+ private:
+  struct Walk;
+  struct EndDwfl {
+    void operator()(Dwfl* dwfl) const;
+  };
+
+  ElfSymbols& SymbolsOf(const std::string& module);
+
+  Pid pid_;
+  SymbolCache& symbols_;
+  std::unique_ptr<Dwfl, EndDwfl> dwfl_;
+  std::unique_ptr<Walk> walk_;
+  std::string maps_;
+  std::string program_;
+  std::map<std::string, Dwfl_Module*> modules_;
+  std::optional<Python> python_;
+  std::string python_module_;
+};
+
+}  // namespace torchdog
