@@ -2,3 +2,4 @@
 add_subdirectory(shim)
 add_subdirectory(os)
 add_subdirectory(capture)
+add_subdirectory(journal)
