@@ -1,0 +1,131 @@
+#include "agent/watchdog/watchdog.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "agent/watchdog/deadlock.h"
+
+namespace torchdog {
+namespace {
+
+// Most tests are over before this, and cost nothing.
+constexpr Seconds kFirstSample{2};
+constexpr Seconds kShortestInterval{0.2};
+constexpr Seconds kLongestInterval{2.5};
+constexpr int kSamplesPerStall = 8;
+constexpr int kLeastIdleSamples = 2;
+constexpr Seconds kDeadlockProof{2};
+constexpr Seconds kLongestTrace{10};
+// A thread older than the test may be a daemon with a long period. It delays a verdict only so far.
+constexpr int kStallsForOldThreads = 4;
+constexpr std::size_t kMostReadings = 240;
+
+bool TraceShowsProgress(const pb::Snapshot& sample) {
+  for (const pb::Process& process : sample.processes()) {
+    for (const pb::Thread& thread : process.threads()) {
+      if (thread.call_returned()) return true;
+      for (const pb::AwaitedFile& file : thread.awaited_files()) {
+        if (std::ranges::any_of(file.holders(), &pb::AwaitedFile::Holder::working)) return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+Watchdog::Watchdog(const FrameRules& rules, const Limits& limits, Seconds now)
+    : rules_(&rules),
+      limits_(limits),
+      progress_(rules, now),
+      start_(now),
+      next_sample_(now + std::min(kFirstSample, limits.stall / 4)),
+      last_sample_(now),
+      last_progress_(now) {}
+
+Watchdog::Step Watchdog::Due(Seconds now) const {
+  if (deadlock_ && last_sample_ - deadlock_since_ >= kDeadlockProof) return Step::kHang;
+  const bool idle = idle_samples_ >= kLeastIdleSamples;
+  if (idle && traced_ && last_sample_ - last_progress_ >= limits_.stall) return Step::kHang;
+  if (limits_.total && now - start_ >= *limits_.total) return Step::kTimeout;
+  // Begun early, so that it ends with the stall timeout.
+  if (idle && !traced_ && now - last_progress_ >= limits_.stall - TraceTime()) return Step::kTrace;
+  return now >= next_sample_ ? Step::kSample : Step::kNothing;
+}
+
+void Watchdog::Observe(const pb::Snapshot& sample, const Context& context, Seconds now) {
+  next_sample_ = now + Interval();
+  if (sample.processes().empty()) {
+    idle_samples_ = 0;
+    return;
+  }
+  const Progress::Reading reading = progress_.Observe(sample, now);
+  const bool moved = reading.moved || TraceShowsProgress(sample);
+  const bool excused = std::ranges::any_of(reading.sleepers, [&](const Progress::Sleeper& sleeper) {
+    return Excuses(sleeper, context.main, now);
+  });
+  idle_samples_ = excused ? 0 : idle_samples_ + 1;
+  traced_ = !excused && (traced_ || context.traced);
+  if (moved) Moved(now);
+  const auto deadlock = DeadlockFingerprint(sample, context.ignore_alarm ? context.main : 0);
+  if (std::exchange(deadlock_, deadlock) != deadlock) deadlock_since_ = now;
+  polling_ = reading.polling;
+  last_sample_ = now;
+  if (const Seconds due = last_progress_ + limits_.stall; traced_ && due > now) {
+    next_sample_ = std::min(next_sample_, due);
+  }
+
+  if (readings_.size() == kMostReadings) readings_.erase(readings_.begin());
+  pb::Incident::Reading& added = readings_.emplace_back();
+  added.set_time_s(static_cast<float>((now - start_).count()));
+  added.set_cpu_cores(static_cast<float>(reading.cpu_cores));
+  added.set_progress(moved);
+  for (const pb::Process& process : sample.processes()) {
+    added.set_resident_bytes(added.resident_bytes() + process.resident_bytes());
+  }
+}
+
+void Watchdog::Moved(Seconds now) {
+  last_progress_ = now;
+  idle_samples_ = 0;
+  traced_ = false;
+  deadlock_.reset();
+}
+
+Seconds Watchdog::TraceTime() const { return std::min(limits_.stall / 2, kLongestTrace); }
+
+void Watchdog::Explain(Step verdict, Seconds now, pb::Incident& incident) const {
+  const std::string still = FormatDuration(now - last_progress_);
+  incident.set_kind(verdict == Step::kHang ? pb::Incident::KIND_HANG : pb::Incident::KIND_TIMEOUT);
+  if (verdict == Step::kTimeout) {
+    incident.set_reason(fmt::format(
+        "It ran past its timeout of {}{}.", FormatDuration(limits_.total.value_or(Seconds(0))),
+        idle_samples_ < kLeastIdleSamples ? "" : ", with no progress for the last " + still));
+  } else if (deadlock_ && now - last_progress_ < limits_.stall) {
+    incident.set_reason(
+        "Every thread waits, with no timeout, for something only another could do.");
+  } else {
+    incident.set_reason(fmt::format("No progress for {}; the stall timeout is {}{}.", still,
+                                    FormatDuration(limits_.stall),
+                                    limits_.tightened ? ", from this test's earlier passes" : ""));
+  }
+}
+
+bool Watchdog::Excuses(const Progress::Sleeper& sleeper, std::uint32_t main, Seconds now) const {
+  const pb::Thread& thread = *sleeper.thread;
+  // A timed wait for something in the tree is as healthy as that thing is.
+  if (!thread.wait().pids().empty() || rules_->IsIn(FrameRole::kJoin, thread)) return false;
+  const bool of_this_test = thread.tid() == main || Seconds(thread.age_s()) <= now - start_;
+  if (!of_this_test && sleeper.earliest_end > start_ + (kStallsForOldThreads * limits_.stall)) {
+    return false;
+  }
+  return !limits_.total || sleeper.earliest_end <= start_ + *limits_.total;
+}
+
+Seconds Watchdog::Interval() const {
+  return std::clamp(limits_.stall / kSamplesPerStall, kShortestInterval, kLongestInterval);
+}
+
+}  // namespace torchdog
