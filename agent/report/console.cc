@@ -1,0 +1,137 @@
+#include "agent/report/console.h"
+
+#include <fmt/core.h>
+
+#include <cstdio>
+#include <map>
+#include <utility>
+
+#include "agent/os/system.h"
+#include "agent/report/incident_text.h"
+#include "agent/report/summary.h"
+#include "common/text.h"
+
+namespace torchdog {
+namespace {
+
+constexpr Seconds kBarInterval{0.1};
+constexpr Seconds kLineInterval{15};
+// After so many, failures get one line each. The reports have them all.
+constexpr std::size_t kMostTracebacks = 25;
+constexpr std::size_t kMessageWidth = 160;
+constexpr std::size_t kLongestEchoedLine = 1 << 16;
+
+std::string Banner(const pb::RunStarted& run) {
+  std::string text = "torchdog:";
+  for (const auto& [key, value] : std::map(run.labels().begin(), run.labels().end())) {
+    text += fmt::format(" {}={}", key, value);
+  }
+  if (run.shard_count() > 1) text += fmt::format(", shard {}/{}", run.shard(), run.shard_count());
+  return OneLine(text);
+}
+
+}  // namespace
+
+Style TerminalStyle(const FrameRules& rules) {
+  std::error_code ignored;
+  return {.rules = &rules,
+          .directory = std::filesystem::current_path(ignored),
+          .color = TerminalWidth() && GetVariable("NO_COLOR").value_or("").empty(),
+          .brief = true};
+}
+
+void PrintNow(std::string_view text) {
+  (void)std::fwrite(text.data(), 1, text.size(), stdout);
+  (void)std::fflush(stdout);
+}
+
+Console::Console(const FrameRules& rules, RunFolder folder)
+    : style_(TerminalStyle(rules)),
+      folder_(std::move(folder)),
+      next_status_(TerminalWidth() ? Seconds(0) : kLineInterval) {}
+
+Console::~Console() { PrintNow(EraseBar()); }
+
+void Console::OnEvent(const pb::Event& event, const Ledger& ledger) {
+  if (event.has_run_started()) {
+    Print(style_.Dim(Banner(event.run_started())) + "\n");
+  } else if (event.has_attempt()) {
+    OnAttempt(event.attempt(), ledger.entries().at(event.attempt().entry()));
+  } else if (event.has_incident()) {
+    const pb::Incident& incident = event.incident();
+    const Path text =
+        folder_.path() / RunFolder::Incident(ledger.incidents().size()) / "incident.txt";
+    const bool is_new = signatures_shown_.insert(incident.test() + incident.signature()).second;
+    const std::string body =
+        is_new ? FormatIncident(incident, style_) : Headline(incident, style_) + ", again\n";
+    Print(fmt::format("\n{}  All of it:     {}\n\n", body, text.string()));
+  }
+}
+
+void Console::ShowStatus(const RunStatus& status) {
+  const std::optional<std::size_t> width = TerminalWidth();
+  next_status_ = status.elapsed + (width ? kBarInterval : kLineInterval);
+  if (!width) {
+    Print(ProgressLine(status, style_) + "\n");
+    return;
+  }
+  // Wrapping is off while the bar is drawn, so wide characters cannot upset the count of lines.
+  std::string text = EraseBar() + "\x1b[?7l";
+  for (const std::string& line : ProgressBar(status, *width - 1, style_)) {
+    text += line + "\n";
+    ++bar_lines_;
+  }
+  PrintNow(text + "\x1b[?7h");
+}
+
+void Console::ShowSummary(const Ledger& ledger, const Verdict& verdict) {
+  Print(FormatSummary(ledger, folder_, style_));
+  if (!verdict.reason.empty()) fmt::print(stderr, "torchdog: {}\n", Printable(verdict.reason));
+}
+
+void Console::Notice(const std::string& text) {
+  if (notices_.insert(text).second)
+    Print(fmt::format("{} {}\n", style_.Yellow("Note:"), OneLine(text)));
+}
+
+void Console::Print(std::string_view lines) { PrintNow(EraseBar().append(lines)); }
+
+void Console::Echo(WorkerId worker, std::string_view bytes) {
+  std::string& text = unfinished_lines_[worker].append(bytes);
+  if (const std::size_t end = text.rfind('\n'); end != std::string::npos) {
+    Print(Printable(std::string_view(text).substr(0, end + 1)));
+    text.erase(0, end + 1);
+  }
+  if (text.size() > kLongestEchoedLine) EndEcho(worker);
+}
+
+void Console::EndEcho(WorkerId worker) {
+  const auto line = unfinished_lines_.extract(worker);
+  if (line && !line.mapped().empty()) Print(Printable(line.mapped()) + "\n");
+}
+
+void Console::OnAttempt(const pb::Attempt& attempt, const Ledger::Entry& entry) {
+  const std::string test = OneLine(entry.id);
+  if (entry.outcome == pb::OUTCOME_FLAKY) {
+    Print(fmt::format("{} {} passed on retry\n", OutcomeTag(entry.outcome, style_), test));
+  }
+  const pb::Outcome outcome = attempt.outcome();
+  if (attempt.rerun() || (outcome != pb::OUTCOME_FAILED && outcome != pb::OUTCOME_ERROR)) return;
+
+  const bool again = entry.attempts.size() > 1 && !entry.attempts.end()[-2].rerun;
+  const std::string line = fmt::format("{} {}", OutcomeTag(outcome, style_), style_.Bold(test));
+  if (again || ++failures_shown_ > kMostTracebacks) {
+    const std::string_view message = Split(attempt.message(), '\n').front();
+    Print(fmt::format("{}{}: {}\n", line, again ? ", again" : "",
+                      Ellipsize(OneLine(message), kMessageWidth)));
+  } else {
+    Print(fmt::format("\n{}\n{}\n", line, FormatFailure(attempt, style_)));
+  }
+}
+
+std::string Console::EraseBar() {
+  const std::size_t lines = std::exchange(bar_lines_, 0);
+  return lines == 0 ? "" : fmt::format("\r\x1b[{}A\x1b[J", lines);
+}
+
+}  // namespace torchdog

@@ -1,0 +1,56 @@
+// What a run shows as it goes: a live bar on a terminal, and whole lines anywhere else.
+#pragma once
+
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+
+#include "agent/journal/run_folder.h"
+#include "agent/report/progress_text.h"
+#include "agent/report/style.h"
+#include "common/verdict.h"
+
+namespace torchdog {
+
+// For standard output as it is now: coloured on a terminal, unless NO_COLOR is set.
+Style TerminalStyle(const FrameRules& rules);
+
+// Writes to standard output at once. A reader that has gone is no reason to stop a run.
+void PrintNow(std::string_view text);
+
+class Console {
+ public:
+  Console(const FrameRules& rules, RunFolder folder);
+  Console(const Console&) = delete;
+  Console& operator=(const Console&) = delete;
+  ~Console();
+
+  // `ledger` already holds the event.
+  void OnEvent(const pb::Event& event, const Ledger& ledger);
+  bool WantsStatus(Seconds now) const { return now >= next_status_; }
+  void ShowStatus(const RunStatus& status);
+  void ShowSummary(const Ledger& ledger, const Verdict& verdict);
+
+  // Each different notice is shown once.
+  void Notice(const std::string& text);
+  void Print(std::string_view lines);
+  // Passes on a worker's own output, in whole lines so that workers do not garble each other.
+  void Echo(WorkerId worker, std::string_view bytes);
+  void EndEcho(WorkerId worker);
+
+ private:
+  void OnAttempt(const pb::Attempt& attempt, const Ledger::Entry& entry);
+  std::string EraseBar();
+
+  Style style_;
+  RunFolder folder_;
+  Seconds next_status_{0};
+  std::size_t bar_lines_ = 0;
+  std::size_t failures_shown_ = 0;
+  std::map<WorkerId, std::string> unfinished_lines_;
+  std::set<std::string> notices_;
+  std::set<std::string> signatures_shown_;
+};
+
+}  // namespace torchdog

@@ -1,0 +1,39 @@
+#include "agent/report/reports.h"
+
+#include "agent/report/incident_text.h"
+#include "agent/report/json.h"
+#include "agent/report/junit.h"
+#include "agent/report/results.h"
+
+namespace torchdog {
+
+void WriteIncident(const RunFolder& folder, std::size_t number, const pb::Incident& incident,
+                   const FrameRules& rules) {
+  const Path path = folder.path() / RunFolder::Incident(number);
+  MakeFolders(path);
+  pb::Snapshot snapshot = incident.snapshot();
+  if (!incident.has_snapshot()) snapshot.add_gaps("no snapshot could be taken");
+  WriteFile(path / "snapshot.json", DumpMessage(snapshot));
+  // Last, so that it shows the folder to be whole.
+  WriteFile(path / "incident.txt", FormatIncident(incident, {.rules = &rules}));
+}
+
+void WriteReports(const RunFolder& folder, const Ledger& ledger, const Verdict& verdict,
+                  const FrameRules& rules) {
+  JournalReader journal(folder.Journal());
+  const Style style{.rules = &rules, .directory = ledger.runs().front().started.directory()};
+  const Record record{ledger, journal, verdict, style};
+  WriteResults(record, folder.Results());
+  WriteJUnit(record, folder.JUnit());
+
+  std::size_t number = 0;
+  for (const Ledger::Incident& incident : ledger.incidents()) {
+    std::error_code ignored;
+    const Path text = folder.path() / RunFolder::Incident(++number) / "incident.txt";
+    if (!std::filesystem::exists(text, ignored)) {
+      WriteIncident(folder, number, record.Load(incident), rules);
+    }
+  }
+}
+
+}  // namespace torchdog

@@ -1,0 +1,95 @@
+#include "agent/report/results.h"
+
+#include <fmt/core.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "agent/journal/run_folder.h"
+#include "agent/report/json.h"
+#include "common/names.h"
+#include "common/signature.h"
+
+namespace torchdog {
+namespace {
+
+constexpr int kFormat = 1;
+
+double Rounded(double seconds) { return std::round(seconds * 1e4) / 1e4; }
+Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+Json AttemptJson(const Ledger::Entry& entry, const pb::Attempt& attempt) {
+  Json json = {{"outcome", Name(attempt.outcome())},
+               {"duration_s", Rounded(attempt.duration_s())},
+               {"worker", attempt.worker()}};
+  if (attempt.rerun()) json["rerun_by_plugin"] = true;
+  if (!attempt.message().empty()) json["message"] = attempt.message();
+  if (attempt.outcome() == pb::OUTCOME_FAILED || attempt.outcome() == pb::OUTCOME_ERROR) {
+    json["signature"] = FailureSignature(entry.id, attempt.message());
+  }
+  if (!attempt.details().empty()) json["details"] = attempt.details();
+  if (!attempt.output().empty()) json["output"] = attempt.output();
+  return json;
+}
+
+Json TestJson(const Record& record, const Ledger::Entry& entry) {
+  Json attempts = Json::array();
+  for (const Ledger::Attempt& attempt : entry.attempts) {
+    attempts.push_back(AttemptJson(entry, record.Load(attempt)));
+  }
+  return {{"id", entry.id},
+          {"outcome", Name(entry.outcome)},
+          {"duration_s", entry.attempts.empty() ? 0 : Rounded(entry.attempts.back().duration_s)},
+          {"attempts", std::move(attempts)}};
+}
+
+Json IncidentJson(const Ledger::Incident& incident, std::size_t number) {
+  const pb::Incident& summary = incident.summary;
+  const Path folder = RunFolder::Incident(number);
+  const Json fields = ToJson(summary);
+  return {{"kind", Name(summary.kind())},
+          {"phase", Name(summary.phase())},
+          {"test", TextOrNull(summary.test())},
+          {"after_test", TextOrNull(summary.after_test())},
+          {"signature", summary.signature()},
+          {"snapshot", (folder / "snapshot.json").generic_string()},
+          {"text", (folder / "incident.txt").generic_string()},
+          {"reason", summary.reason()},
+          {"cause", fields.value("cause", Json())},
+          {"chain", fields.value("chain", Json::array())},
+          {"evidence", fields.value("evidence", Json::array())},
+          {"pid", fields.value("pid", Json())},
+          {"tid", fields.value("tid", Json())},
+          {"worker", summary.worker()},
+          {"command", TextOrNull(summary.command())}};
+}
+
+}  // namespace
+
+// One line for each test, written as it is made: a nightly's results never sit in memory whole.
+void WriteResults(const Record& record, const Path& path) {
+  Json counts = Json::object();
+  for (const auto& [outcome, count] : record.ledger.Counts()) counts[Name(outcome)] = count;
+
+  AtomicFile file(path);
+  file.Write(fmt::format(
+      "{{\"format\": {},\n \"status\": {},\n \"reason\": {},\n \"labels\": {},\n \"counts\": {},\n",
+      kFormat, static_cast<int>(record.verdict.status), Dump(TextOrNull(record.verdict.reason)),
+      Dump(record.ledger.Labels()), Dump(counts)));
+  file.Write(" \"incidents\": [");
+  std::size_t written = 0;
+  for (const Ledger::Incident& incident : record.ledger.incidents()) {
+    file.Write(written++ == 0 ? "\n  " : ",\n  ");
+    file.Write(Dump(IncidentJson(incident, written)));
+  }
+  file.Write("],\n \"tests\": [");
+  written = 0;
+  for (const Ledger::Entry* entry : record.ledger.Reported()) {
+    file.Write(written++ == 0 ? "\n  " : ",\n  ");
+    file.Write(Dump(TestJson(record, *entry)));
+  }
+  file.Write("]}\n");
+  file.Commit();
+}
+
+}  // namespace torchdog

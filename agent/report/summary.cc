@@ -1,0 +1,81 @@
+#include "agent/report/summary.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "agent/report/incident_text.h"
+#include "common/names.h"
+#include "common/text.h"
+
+namespace torchdog {
+namespace {
+
+constexpr std::size_t kMostListed = 50;
+
+std::string Words(pb::Outcome outcome) {
+  std::string words = Name(outcome);
+  std::ranges::replace(words, '_', ' ');
+  return words;
+}
+
+std::string Colored(pb::Outcome outcome, const std::string& text, const Style& style) {
+  if (IsFailure(outcome)) return style.Red(text);
+  if (outcome == pb::OUTCOME_FLAKY || outcome == pb::OUTCOME_NOT_RUN) return style.Yellow(text);
+  return outcome == pb::OUTCOME_PASSED ? style.Green(text) : text;
+}
+
+std::string List(const std::vector<std::string>& items) {
+  std::string text;
+  for (std::size_t i = 0; i < std::min(items.size(), kMostListed); ++i) text += items[i];
+  if (items.size() > kMostListed)
+    text += fmt::format("... and {} more\n", items.size() - kMostListed);
+  return text;
+}
+
+}  // namespace
+
+std::string FormatCounts(const std::map<pb::Outcome, std::size_t>& counts, const Style& style) {
+  std::vector<std::string> parts;
+  for (const auto& [outcome, count] : counts) {
+    if (count == 0) continue;
+    const std::string text = outcome == pb::OUTCOME_ERROR
+                                 ? Plural(count, "error")
+                                 : fmt::format("{} {}", count, Words(outcome));
+    parts.push_back(Colored(outcome, text, style));
+  }
+  return fmt::to_string(fmt::join(parts, ", "));
+}
+
+std::string OutcomeTag(pb::Outcome outcome, const Style& style) {
+  return Colored(outcome, Uppercase(Words(outcome)), style);
+}
+
+std::string FormatSummary(const Ledger& ledger, const RunFolder& folder, const Style& style) {
+  std::vector<std::string> tests;
+  for (const Ledger::Entry* entry : ledger.Reported()) {
+    const pb::Outcome outcome = entry->outcome;
+    if (outcome == pb::OUTCOME_FAILED || outcome == pb::OUTCOME_ERROR ||
+        outcome == pb::OUTCOME_FLAKY) {
+      tests.push_back(fmt::format("{} {}\n", OutcomeTag(outcome, style), OneLine(entry->id)));
+    }
+  }
+  std::vector<std::string> incidents;
+  for (const Ledger::Incident& incident : ledger.incidents()) {
+    const Path text = folder.path() / RunFolder::Incident(incidents.size() + 1) / "incident.txt";
+    incidents.push_back(fmt::format("{}\n  {}  {}\n", Headline(incident.summary, style),
+                                    OneLine(incident.summary.signature()),
+                                    style.Dim(text.string())));
+  }
+  Seconds duration{0};
+  for (const Ledger::Run& run : ledger.runs()) duration = std::max(duration, run.duration);
+
+  std::string text = "\n" + List(tests) + List(incidents);
+  if (text.size() > 1) text += "\n";
+  const std::string counts = FormatCounts(ledger.Counts(), style);
+  text += fmt::format("{} in {}. Reports are in {}\n", counts.empty() ? "No tests ran" : counts,
+                      FormatDuration(duration), folder.path().string());
+  return text;
+}
+
+}  // namespace torchdog
