@@ -1,0 +1,8 @@
+torchdog_library(supervisor
+  SOURCES guard.cc history.cc interpreter.cc invocation.cc messages.cc output_log.cc run.cc suite.cc
+          supervisor.cc watched_process.cc worker.cc
+  USES capture report watchdog)
+
+set(plugin_folder ${PROJECT_SOURCE_DIR}/agent/plugin)
+file(GLOB_RECURSE plugin_files CONFIGURE_DEPENDS RELATIVE ${plugin_folder} ${plugin_folder}/*.py)
+torchdog_embed(torchdog_supervisor Plugin BASE ${plugin_folder} FILES ${plugin_files})

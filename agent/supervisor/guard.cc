@@ -1,0 +1,165 @@
+#include "agent/supervisor/guard.h"
+
+#include <map>
+
+namespace torchdog {
+namespace {
+
+using Depth = pb::CaptureRequest;
+
+// The first sample of a process has to index its libraries, which for torch takes a while.
+constexpr Seconds kSampleBudget{5};
+constexpr Seconds kSnapshotBudget{20};
+constexpr Seconds kHurriedBudget{2.5};
+
+// What tracing found is not in a snapshot, which only looks.
+void CopyAwaitedFiles(const pb::Snapshot& traced, pb::Snapshot& snapshot) {
+  std::map<Pid, const pb::Thread*> threads;
+  for (const pb::Process& process : traced.processes()) {
+    for (const pb::Thread& thread : process.threads()) threads[thread.tid()] = &thread;
+  }
+  for (pb::Process& process : *snapshot.mutable_processes()) {
+    for (pb::Thread& thread : *process.mutable_threads()) {
+      if (const auto found = threads.find(thread.tid()); found != threads.end()) {
+        *thread.mutable_awaited_files() = found->second->awaited_files();
+      }
+    }
+  }
+}
+
+// A snapshot that failed has only gaps. They go on the next best, which says what it is.
+pb::Snapshot OrElse(pb::Snapshot wanted, pb::Snapshot fallback, const char* what_it_is) {
+  if (!wanted.processes().empty() || fallback.processes().empty()) return wanted;
+  fallback.mutable_gaps()->MergeFrom(wanted.gaps());
+  fallback.add_gaps(what_it_is);
+  return fallback;
+}
+
+constexpr const char* kIsSample = "these stacks are from an earlier sample";
+
+}  // namespace
+
+Guard::Guard(Run& run, StallCallback on_stall)
+    : run_(run), on_stall_(std::move(on_stall)), inspector_(run.loop()) {}
+
+void Guard::Watch(const Limits& limits) {
+  Rest();
+  watchdog_.emplace(run_.settings().frames, limits, run_.Now());
+}
+
+void Guard::Moved() {
+  ++epoch_;
+  if (watchdog_) watchdog_->Moved(run_.Now());
+}
+
+void Guard::Rest() {
+  ++epoch_;
+  watchdog_.reset();
+  fullest_.Clear();
+  traced_.Clear();
+}
+
+void Guard::Tick() {
+  if (!watchdog_ || requests_ > 0) return;
+  const Watchdog::Step step = watchdog_->Due(run_.Now());
+  if (step == Watchdog::Step::kSample || step == Watchdog::Step::kTrace) {
+    Sample(step == Watchdog::Step::kTrace);
+  } else if (step != Watchdog::Step::kNothing) {
+    Convict(step);
+  }
+}
+
+void Guard::SnapshotNow(StallCallback done) {
+  inspector_.Cancel();
+  requests_ = 1;  // For good: nothing more is sampled.
+  inspector_.Capture(Request(Depth::DEPTH_FULL, kHurriedBudget),
+                     [this, done = std::move(done)](pb::Snapshot snapshot) {
+                       done(Gather(OrElse(std::move(snapshot), fullest_, kIsSample)));
+                     });
+}
+
+void Guard::SnapshotFault(const pb::CaptureRequest::Held& held, Inspector::Callback done) {
+  // When the main process is dying, nothing is lost by stopping the others.
+  pb::CaptureRequest request = Request(
+      held.pid() == target_.main ? Depth::DEPTH_FULL : Depth::DEPTH_GENTLE, kSnapshotBudget);
+  *request.mutable_held() = held;
+  ++requests_;
+  inspector_.Capture(std::move(request), [this, done = std::move(done)](pb::Snapshot snapshot) {
+    --requests_;
+    done(std::move(snapshot));
+  });
+}
+
+std::optional<Stall> Guard::FullestSample() const {
+  if (fullest_.processes().empty()) return std::nullopt;
+  return Gather(OrElse({}, fullest_, kIsSample));
+}
+
+pb::CaptureRequest Guard::Request(pb::CaptureRequest::Depth depth, Seconds budget) const {
+  pb::CaptureRequest request;
+  request.set_depth(depth);
+  request.set_root(target_.root);
+  request.set_with_root(target_.root == target_.main);
+  request.set_budget_s(budget.count());
+  *request.mutable_faulthandler() = target_.faulthandler;
+  return request;
+}
+
+void Guard::Capture(pb::CaptureRequest request, Inspector::Callback done) {
+  ++requests_;
+  inspector_.Capture(std::move(request),
+                     [this, epoch = epoch_, done = std::move(done)](pb::Snapshot snapshot) {
+                       --requests_;
+                       if (epoch == epoch_) done(std::move(snapshot));
+                     });
+}
+
+void Guard::Sample(bool trace) {
+  const Watchdog& watchdog = watchdog_.value();
+  const Seconds trace_time = trace ? watchdog.TraceTime() : Seconds(0);
+  pb::CaptureRequest request = Request(Depth::DEPTH_SAMPLE, kSampleBudget + trace_time);
+  request.set_trace_s(trace_time.count());
+  request.mutable_polling()->Add(watchdog.polling().begin(), watchdog.polling().end());
+  Capture(std::move(request), [this, trace](pb::Snapshot sample) {
+    if (sample.gaps().empty()) return Observe(std::move(sample), trace);
+    Capture(Request(Depth::DEPTH_STATUS, kSampleBudget),
+            [this, trace](pb::Snapshot status) { Observe(std::move(status), trace); });
+  });
+}
+
+void Guard::Observe(pb::Snapshot sample, bool traced) {
+  watchdog_.value().Observe(sample, {target_.main, target_.ignore_alarm, traced}, run_.Now());
+  if (traced) traced_ = sample;
+  if (sample.processes_size() >= fullest_.processes_size()) fullest_ = std::move(sample);
+}
+
+// The gentle snapshot comes first, in case stopping the threads goes wrong.
+void Guard::Convict(Watchdog::Step verdict) {
+  pb::Incident explained;
+  watchdog_.value().Explain(verdict, run_.Now(), explained);
+  Capture(Request(Depth::DEPTH_GENTLE, kSampleBudget), [=, this](pb::Snapshot gentle) {
+    gentle = OrElse(std::move(gentle), fullest_, kIsSample);
+    Capture(Request(Depth::DEPTH_FULL, kSnapshotBudget), [=, this](pb::Snapshot full) {
+      Stall stall =
+          Gather(OrElse(std::move(full), gentle, "no thread was stopped for these stacks"));
+      stall.incident.MergeFrom(explained);
+      Rest();
+      on_stall_(std::move(stall));
+    });
+  });
+}
+
+Stall Guard::Gather(pb::Snapshot snapshot) const {
+  Stall stall{.circumstances = {.main = target_.main}};
+  CopyAwaitedFiles(traced_, snapshot);
+  *stall.incident.mutable_snapshot() = std::move(snapshot);
+  if (watchdog_) {
+    stall.circumstances.elapsed = run_.Now() - watchdog_->start();
+    stall.circumstances.polling = watchdog_->polling();
+    stall.incident.mutable_readings()->Add(watchdog_->readings().begin(),
+                                           watchdog_->readings().end());
+  }
+  return stall;
+}
+
+}  // namespace torchdog

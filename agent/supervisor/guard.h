@@ -1,0 +1,72 @@
+// Carries out a watchdog's wishes on one process tree: takes its samples, and its snapshots.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "agent/capture/inspector.h"
+#include "agent/supervisor/run.h"
+#include "agent/watchdog/wait_chain.h"
+#include "agent/watchdog/watchdog.h"
+
+namespace torchdog {
+
+// Evidence of a stall. Its diagnosis has to wait until the test is named.
+struct Stall {
+  pb::Incident incident;
+  Circumstances circumstances;
+};
+
+class Guard {
+ public:
+  using StallCallback = std::function<void(Stall)>;
+
+  struct Target {
+    Pid root = 0;
+    Pid main = 0;  // The process that runs the tests: the root itself, or a descendant.
+    pb::CaptureRequest::Faulthandler faulthandler;
+    bool ignore_alarm = false;
+  };
+
+  Guard(Run& run, StallCallback on_stall);
+
+  Target& target() { return target_; }
+
+  // Each of these withdraws a verdict whose snapshot is still being taken.
+  void Watch(const Limits& limits);
+  void Moved();
+  void Rest();
+
+  // Must be called several times a second.
+  void Tick();
+
+  // Drops everything else for one quick snapshot.
+  void SnapshotNow(StallCallback done);
+  // Captures a process that the shim holds, and the rest of the tree without disturbing it.
+  void SnapshotFault(const pb::CaptureRequest::Held& held, Inspector::Callback done);
+
+  // The latest of this test's samples that had the most processes, if it ran long enough for one.
+  std::optional<Stall> FullestSample() const;
+
+ private:
+  pb::CaptureRequest Request(pb::CaptureRequest::Depth depth, Seconds budget) const;
+  // As Inspector::Capture, but `done` is called only if the guard has not been told of progress.
+  void Capture(pb::CaptureRequest request, Inspector::Callback done);
+  void Sample(bool trace);
+  void Observe(pb::Snapshot sample, bool traced);
+  void Convict(Watchdog::Step verdict);
+  Stall Gather(pb::Snapshot snapshot) const;
+
+  Run& run_;
+  StallCallback on_stall_;
+  Target target_;
+  std::optional<Watchdog> watchdog_;
+  std::uint64_t epoch_ = 0;
+  int requests_ = 0;
+  pb::Snapshot fullest_;
+  pb::Snapshot traced_;
+  Inspector inspector_;
+};
+
+}  // namespace torchdog

@@ -1,0 +1,29 @@
+// The Python that runs the tests.
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "agent/os/event_loop.h"
+#include "agent/os/file.h"
+
+namespace torchdog {
+
+struct Interpreter {
+  // `name` is empty for the first on PATH. Throws UsageError or MachineError.
+  static Interpreter Find(EventLoop& loop, const std::string& name);
+
+  // Throws MachineError unless it has a pytest that torchdog works with.
+  void RequirePytest() const;
+
+  Path path;
+  std::map<std::string, std::string> versions;  // Of python, pytest, torch, rocm and cuda.
+};
+
+// The labels that describe this machine and, if there is one, the interpreter.
+std::map<std::string, std::string> DetectLabels(const Interpreter* interpreter);
+
+// Writes the package torchdog_plugin into `folder`. Returns the variable that lets Python find it.
+std::string InstallPlugin(const Path& folder);
+
+}  // namespace torchdog

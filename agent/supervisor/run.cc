@@ -1,0 +1,105 @@
+#include "agent/supervisor/run.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ctime>
+#include <utility>
+
+#include "agent/report/reports.h"
+#include "common/text.h"
+
+namespace torchdog {
+namespace {
+
+constexpr Seconds kTick{0.1};
+// GitHub Actions kills a step 7.5 s after it first signals it, and the reports take time too.
+constexpr Seconds kTimeToWindUp{4.5};
+
+}  // namespace
+
+Run::Run(EventLoop& loop, const Settings& settings, pb::RunStarted started)
+    : loop_(loop),
+      settings_(settings),
+      folder_(RunFolder::Claim(settings.out, settings.overwrite)),
+      recorder_(folder_.Journal(), [&loop] { return loop.Now(); }),
+      console_(settings.frames, folder_) {
+  finished_.set_ending(pb::RunFinished::ENDING_COMPLETE);
+  recorder_.Observe([this](const pb::Event& event) { OnEvent(event); });
+
+  started.set_format(kJournalFormat);
+  started.set_id(RandomToken());
+  started.set_unix_time_s(std::time(nullptr));
+  started.set_directory(ValidUtf8(std::filesystem::current_path().string()));
+  started.set_shard(settings.shard.index);
+  started.set_shard_count(settings.shard.count);
+  started.set_allow_flaky_incidents(settings.allow_flaky_incidents);
+  for (const auto& [key, value] : settings.labels)
+    (*started.mutable_labels())[key] = ValidUtf8(value);
+  pb::Event event;
+  *event.mutable_run_started() = std::move(started);
+  recorder_.Record(std::move(event));
+  recorder_.Flush();
+}
+
+void Run::Loop(const Callbacks& callbacks) {
+  Timer ticker(loop_);
+  Timer deadline(loop_);
+  bool winding_up = false;
+  const auto cut_off = [&](const std::string& reason) {
+    if (std::exchange(winding_up, true)) return Stop();  // Asked twice: no more waiting.
+    End(pb::RunFinished::ENDING_CUT_OFF, reason);
+    deadline.Start(kTimeToWindUp, [this] { Stop(); });
+    callbacks.cut_off(reason);
+  };
+  loop_.OnStopSignal([&](const std::string& name) { cut_off("cancelled by " + name); });
+  if (const std::optional<Seconds> limit = settings_.deadline) {
+    deadline.Start(*limit - loop_.Now(), [&, limit] {
+      cut_off(fmt::format("the deadline of {} passed", FormatDuration(*limit)));
+    });
+  }
+  const std::function<void()> tick = [&] {
+    clock_.Advance(loop_.Now());
+    ticker.Start(kTick, tick);
+    callbacks.tick();
+    recorder_.Flush();
+  };
+  ticker.Start(Seconds(0), tick);
+  loop_.Run();
+  loop_.OnStopSignal({});
+}
+
+void Run::End(pb::RunFinished::Ending ending, const std::string& reason) {
+  if (finished_.ending() >= std::min(ending, pb::RunFinished::ENDING_CUT_OFF)) return;
+  finished_.set_ending(ending);
+  finished_.set_reason(ValidUtf8(reason));
+}
+
+Verdict Run::Finish() {
+  pb::Event event;
+  *event.mutable_run_finished() = finished_;
+  recorder_.Record(std::move(event));
+  recorder_.Flush();
+  Verdict verdict = Judge(ledger());
+  WriteReports(folder_, ledger(), verdict, settings_.frames);
+  console_.ShowSummary(ledger(), verdict);
+  return verdict;
+}
+
+Seconds Run::Now() {
+  clock_.Advance(loop_.Now());
+  return clock_.Now();
+}
+
+void Run::OnEvent(const pb::Event& event) {
+  console_.OnEvent(event, ledger());
+  if (!event.has_incident()) return;
+  WriteIncident(folder_, ledger().incidents().size(), event.incident(), settings_.frames);
+  if (event.incident().kind() != pb::Incident::KIND_INFRA &&
+      ++hangs_and_crashes_ == settings_.max_incidents) {
+    End(pb::RunFinished::ENDING_STOPPED,
+        fmt::format("stopped after {} (--max-incidents)", Plural(hangs_and_crashes_, "incident")));
+  }
+}
+
+}  // namespace torchdog

@@ -1,0 +1,60 @@
+// What every command that runs something has: a clock, a folder, a journal and a console.
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "agent/journal/recorder.h"
+#include "agent/journal/run_folder.h"
+#include "agent/os/event_loop.h"
+#include "agent/report/console.h"
+#include "agent/supervisor/run_clock.h"
+#include "common/settings.h"
+
+namespace torchdog {
+
+class Run {
+ public:
+  // Claims the run folder, and records `started` with what the settings say added.
+  Run(EventLoop& loop, const Settings& settings, pb::RunStarted started);
+  Run(const Run&) = delete;
+  Run& operator=(const Run&) = delete;
+
+  struct Callbacks {
+    std::function<void()> tick;
+    // A signal or the deadline has ended the run. Snapshots must be quick, and then Stop called.
+    std::function<void(const std::string& reason)> cut_off;
+  };
+  // Until Stop, or until a run that was cut off has used up its time.
+  void Loop(const Callbacks& callbacks);
+  void Stop() { loop_.Stop(); }
+
+  // The first reason counts, unless a later one is graver.
+  void End(pb::RunFinished::Ending ending, const std::string& reason);
+  pb::RunFinished::Ending ending() const { return finished_.ending(); }
+
+  // Closes the journal, writes the reports and shows the summary.
+  Verdict Finish();
+
+  Seconds Now();
+  EventLoop& loop() { return loop_; }
+  const Settings& settings() const { return settings_; }
+  const RunFolder& folder() const { return folder_; }
+  const Ledger& ledger() const { return recorder_.ledger(); }
+  Recorder& recorder() { return recorder_; }
+  Console& console() { return console_; }
+
+ private:
+  void OnEvent(const pb::Event& event);
+
+  EventLoop& loop_;
+  const Settings& settings_;
+  RunClock clock_;
+  RunFolder folder_;
+  Recorder recorder_;
+  Console console_;
+  pb::RunFinished finished_;
+  std::size_t hangs_and_crashes_ = 0;
+};
+
+}  // namespace torchdog

@@ -1,0 +1,228 @@
+#include "agent/supervisor/suite.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "common/names.h"
+#include "common/signature.h"
+#include "common/text.h"
+
+namespace torchdog {
+namespace {
+
+constexpr std::size_t kMostStillborn = 3;
+
+}  // namespace
+
+bool Findings::Add(const Message& message) {
+  if (message.kind() == "test") {
+    tests.push_back({message[1], !message[2].empty()});
+  } else if (message.kind() == "file") {
+    files.push_back({message[1], message[2], ParseUnsigned(message[3]).value_or(0)});
+  } else if (message.kind() == "uncollected") {
+    // One name can fail twice, for instance as a module and as its doctests.
+    if (std::ranges::count(uncollected, message[1], &Uncollected::name) > 0) return true;
+    pb::Attempt& attempt = uncollected.emplace_back(message[1]).attempt;
+    attempt.set_outcome(FromName<pb::Outcome>(message[2]).value_or(pb::OUTCOME_ERROR));
+    attempt.set_message(Printable(message[3]));
+    attempt.set_details(Printable(message[4]));
+  } else {
+    return false;
+  }
+  return true;
+}
+
+Suite::Suite(Run& run, Invocation invocation, Timings timings)
+    : run_(run),
+      invocation_(std::move(invocation)),
+      timings_(std::move(timings)),
+      scheduler_(run.settings().jobs, run.settings().launcher == Launcher::kPytorch),
+      retries_(run.settings().retries) {}
+
+std::string Suite::ReproCommand(EntryId entry) const {
+  const Ledger::Entry& test = run_.ledger().entries()[entry];
+  return invocation_.Repro(PathOf(test.file), test.id,
+                           run_.settings().launcher == Launcher::kPytorch);
+}
+
+void Suite::Configure(const Message& suite) {
+  if (std::exchange(configured_, true)) return;
+  invocation_.rootdir = suite[1];
+  most_failures_ = ParseUnsigned(suite[2]).value_or(0);
+  junit_copy_ = suite[3];
+  invocation_.positionals.assign(suite.From(5).begin(), suite.From(5).end());
+  history_ = History(suite[1], run_.ledger().Labels());
+}
+
+void Suite::AddFiles(WorkerId worker, Findings findings) {
+  if (std::exchange(files_known_, true)) return;
+  std::vector<std::string> names;
+  names.reserve(findings.files.size());
+  for (const Findings::File& file : findings.files) names.push_back(file.name);
+  shard_ = ShardPlan(run_.settings().shard, std::exchange(timings_, {}), names);
+
+  pb::Event event;
+  pb::FilesFound& found = *event.mutable_files_found();
+  std::vector<FilePlan> plans;
+  for (const auto& [name, path, bytes] : findings.files) {
+    if (!shard_.NeedsFile(name)) {
+      found.set_left_to_other_shards(found.left_to_other_shards() + 1);
+      continue;
+    }
+    const auto id = static_cast<EntryId>(found.files_size());
+    found.add_files(name);
+    paths_[id] = path;
+    plans.push_back({id, history_.FileEstimate(name), bytes, run_.settings().IsolationOf(name)});
+  }
+  std::erase_if(findings.uncollected, [&](const auto& folder) { return !IsOurs(folder); });
+  for (const Findings::Uncollected& folder : findings.uncollected) found.add_files(folder.name);
+  run_.recorder().Record(std::move(event));
+
+  auto entry = static_cast<EntryId>(plans.size());
+  for (auto& [name, attempt] : findings.uncollected) RecordUncollected(worker, entry++, attempt);
+  scheduler_.AddFiles(std::move(plans));
+}
+
+std::optional<pb::Attempt> Suite::Imported(WorkerId worker, EntryId file, Findings findings,
+                                           Seconds took) {
+  const std::string name = run_.ledger().entries()[file].id;
+  std::optional<pb::Attempt> attempt;
+  const auto own = std::ranges::find(findings.uncollected, name, &Findings::Uncollected::name);
+  if (own != findings.uncollected.end()) {
+    if (IsFailure(own->attempt.outcome()) || (!IsListed(file) && IsOurs(*own)))
+      attempt = own->attempt;
+    findings.uncollected.erase(own);
+  }
+  if (attempt) attempt->set_duration_s(took.count());
+  if (attempt && IsFailure(attempt->outcome())) return attempt;
+
+  if (retries_.Settled(file) && !attempt) attempt.emplace().set_outcome(pb::OUTCOME_PASSED);
+  if (IsListed(file)) {
+    scheduler_.Collected(worker, {}, took);
+  } else {
+    ListTests(worker, file, findings, took);
+  }
+  return attempt;
+}
+
+void Suite::ListTests(WorkerId worker, EntryId file, Findings& findings, Seconds took) {
+  pb::Event event;
+  pb::FileCollected& collected = *event.mutable_file_collected();
+  collected.set_file(file);
+  collected.set_worker(worker);
+  collected.set_duration_s(took.count());
+
+  auto entry = static_cast<EntryId>(run_.ledger().entries().size());
+  std::vector<TestPlan> plans;
+  std::string_view previous_class;
+  for (const auto& [id, serial] : findings.tests) {
+    if (!shard_.Owns(id)) continue;
+    const std::string_view test_class = ClassOfTest(id);
+    plans.push_back({entry++, history_.Estimate(id),
+                     !test_class.empty() && test_class == previous_class, serial});
+    previous_class = test_class;
+    collected.add_tests(id);
+  }
+  collected.set_left_to_other_shards(
+      static_cast<std::uint32_t>(findings.tests.size() - plans.size()));
+  findings.tests = {};
+  std::erase_if(findings.uncollected, [&](const auto& test_class) { return !IsOurs(test_class); });
+  for (const Findings::Uncollected& test_class : findings.uncollected)
+    collected.add_tests(test_class.name);
+  run_.recorder().Record(std::move(event));
+
+  for (auto& [name, attempt] : findings.uncollected) RecordUncollected(worker, entry++, attempt);
+  scheduler_.Collected(worker, plans, took);
+}
+
+// An error hides tests that might belong to any shard, so every shard reports it.
+bool Suite::IsOurs(const Findings::Uncollected& uncollected) const {
+  return IsFailure(uncollected.attempt.outcome()) || shard_.Owns(uncollected.name);
+}
+
+void Suite::RecordUncollected(WorkerId worker, EntryId entry, const pb::Attempt& attempt) {
+  pb::Event event;
+  *event.mutable_attempt() = attempt;
+  event.mutable_attempt()->set_entry(entry);
+  event.mutable_attempt()->set_worker(worker);
+  run_.recorder().Record(std::move(event));
+  if (IsFailure(attempt.outcome())) CountFailure();
+}
+
+void Suite::Attempted(const pb::Attempt& attempt, const pb::Incident* incident) {
+  stillborn_in_a_row_ = 0;
+  if (attempt.rerun()) return;
+  const EntryId id = attempt.entry();
+  const Ledger::Entry& entry = run_.ledger().entries()[id];
+  const bool is_file = entry.file == id;
+  if (!is_file) scheduler_.Finished(attempt.worker(), Seconds(attempt.duration_s()));
+
+  if (!IsFailure(attempt.outcome())) {
+    // A retry that was skipped, or could not be found, leaves the failure standing.
+    if (retries_.Settled(id) && IsFailure(entry.outcome)) CountFailure();
+    return;
+  }
+  const RetryPolicy::Decision decision = retries_.Failed(
+      id,
+      incident != nullptr ? incident->signature() : FailureSignature(entry.id, attempt.message()),
+      incident != nullptr);
+  if (is_file) {
+    scheduler_.CollectFailed(attempt.worker(), decision.retry);
+  } else if (decision.retry) {
+    scheduler_.Retry(id);
+  }
+  if (!decision.retry) CountFailure();
+  for (const EntryId other : decision.give_up) {
+    if (scheduler_.CancelRetry(other) && retries_.Settled(other)) CountFailure();
+  }
+}
+
+void Suite::CountFailure() {
+  if (++failures_ == most_failures_) {
+    run_.End(
+        pb::RunFinished::ENDING_STOPPED,
+        fmt::format("stopped after {} (pytest's -x or --maxfail)", Plural(failures_, "failure")));
+  }
+}
+
+Order Suite::Next(WorkerId worker) {
+  ApplyLimits();
+  return scheduler_.Next(worker, run_.Now());
+}
+
+std::optional<WorkerId> Suite::Hire() {
+  ApplyLimits();
+  return scheduler_.Hire(run_.Now());
+}
+
+// With -x, nothing new may start while a retry could still turn out to be the failure that stops.
+void Suite::ApplyLimits() {
+  if (run_.ending() != pb::RunFinished::ENDING_COMPLETE) scheduler_.Stop();
+  scheduler_.HoldFirstAttempts(most_failures_ > 0 &&
+                               failures_ + retries_.pending() >= most_failures_ &&
+                               scheduler_.RetriesOutstanding() > 0);
+}
+
+void Suite::WorkerGone(WorkerId worker, const std::optional<std::string>& last_words) {
+  scheduler_.Gone(worker);
+  if (last_words && ++stillborn_in_a_row_ == kMostStillborn) {
+    run_.End(pb::RunFinished::ENDING_BROKEN,
+             fmt::format("{} workers in a row died or hung at start-up{}{}", kMostStillborn,
+                         last_words->empty() ? "" : "; the last said: ", *last_words));
+  }
+}
+
+void Suite::Finish() {
+  try {
+    history_.Save(run_.ledger());
+  } catch (const MachineError& error) {
+    run_.console().Notice(fmt::format("durations will not be remembered: {}", error.what()));
+  }
+  if (junit_copy_.empty()) return;
+  MakeFolders(junit_copy_.parent_path());
+  WriteFile(junit_copy_, ReadFile(run_.folder().JUnit()).value_or(""));
+}
+
+}  // namespace torchdog

@@ -1,0 +1,96 @@
+// The tests of a run and what becomes of them: it numbers them for the journal, picks this shard's,
+// and feeds the scheduler and the retry policy with what the workers report.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/supervisor/history.h"
+#include "agent/supervisor/invocation.h"
+#include "agent/supervisor/messages.h"
+#include "agent/supervisor/run.h"
+#include "common/retry_policy.h"
+#include "common/scheduler.h"
+
+namespace torchdog {
+
+// What a worker has reported while finding the files, or while importing one.
+struct Findings {
+  struct File {
+    std::string name;
+    Path path;
+    std::uint64_t bytes = 0;
+  };
+  struct Test {
+    std::string id;
+    bool serial = false;
+  };
+  // A folder, file or class that failed or skipped itself.
+  struct Uncollected {
+    std::string name;
+    pb::Attempt attempt;
+  };
+
+  // Returns false for a message of another kind.
+  bool Add(const Message& message);
+
+  std::vector<File> files;
+  std::vector<Test> tests;
+  std::vector<Uncollected> uncollected;
+};
+
+class Suite {
+ public:
+  Suite(Run& run, Invocation invocation, Timings timings);
+
+  Scheduler& scheduler() { return scheduler_; }
+  const Invocation& invocation() const { return invocation_; }
+  const History& history() const { return history_; }
+  const Path& PathOf(EntryId file) const { return paths_.at(file); }
+  bool IsListed(EntryId file) const { return run_.ledger().entries()[file].collected; }
+  std::string ReproCommand(EntryId entry) const;
+
+  // Every worker reports these two. The first to do so counts.
+  void Configure(const Message& suite);
+  void AddFiles(WorkerId worker, Findings findings);
+  // Returns the attempt to record for the file itself, if there is one.
+  std::optional<pb::Attempt> Imported(WorkerId worker, EntryId file, Findings findings,
+                                      Seconds took);
+
+  // As the scheduler's, within what -x and the run's ending allow.
+  std::optional<WorkerId> Hire();
+  Order Next(WorkerId worker);
+
+  void Attempted(const pb::Attempt& attempt, const pb::Incident* incident);
+  // `last_words` is set if it died or hung before it had attempted anything.
+  void WorkerGone(WorkerId worker, const std::optional<std::string>& last_words);
+
+  // What is left to do once the reports are written.
+  void Finish();
+
+ private:
+  void ListTests(WorkerId worker, EntryId file, Findings& findings, Seconds took);
+  void RecordUncollected(WorkerId worker, EntryId entry, const pb::Attempt& attempt);
+  bool IsOurs(const Findings::Uncollected& uncollected) const;
+  void CountFailure();
+  void ApplyLimits();
+
+  Run& run_;
+  Invocation invocation_;
+  Timings timings_;
+  ShardPlan shard_;
+  History history_;
+  Scheduler scheduler_;
+  RetryPolicy retries_;
+  std::map<EntryId, Path> paths_;
+  bool configured_ = false;
+  bool files_known_ = false;
+  std::size_t most_failures_ = 0;  // pytest's --maxfail.
+  std::size_t failures_ = 0;
+  std::size_t stillborn_in_a_row_ = 0;
+  Path junit_copy_;
+};
+
+}  // namespace torchdog

@@ -1,0 +1,94 @@
+#include "agent/supervisor/supervisor.h"
+
+#include <algorithm>
+#include <map>
+#include <ranges>
+
+#include "agent/supervisor/interpreter.h"
+#include "agent/supervisor/worker.h"
+#include "common/text.h"
+
+namespace torchdog {
+namespace {
+
+class Supervisor {
+ public:
+  Supervisor(Run& run, Suite& suite) : run_(run), suite_(suite), soon_(run.loop()) {}
+
+  void Loop() {
+    run_.Loop({.tick = [this] { Tick(); },
+               .cut_off =
+                   [this](const std::string& reason) {
+                     for (Worker& worker : std::views::values(workers_)) worker.CutOff(reason);
+                   }});
+  }
+
+ private:
+  void Tick() {
+    for (Worker& worker : std::views::values(workers_)) worker.Tick();
+    Advance();
+    if (run_.console().WantsStatus(run_.loop().Now())) run_.console().ShowStatus(Status());
+  }
+
+  void Advance() {
+    std::erase_if(workers_, [](const auto& worker) { return worker.second.gone(); });
+    const bool hopeless = run_.ending() > pb::RunFinished::ENDING_CUT_OFF;
+    for (auto& [id, worker] : workers_) {
+      if (hopeless) worker.Kill();
+      if (worker.idle()) worker.Obey(suite_.Next(id));
+    }
+    while (const std::optional<WorkerId> id = suite_.Hire()) Launch(*id);
+    if (suite_.scheduler().Done()) run_.Stop();
+  }
+
+  void Launch(WorkerId id) {
+    try {
+      workers_.try_emplace(id, run_, suite_, id,
+                           [this] { soon_.Start(Seconds(0), [this] { Advance(); }); });
+    } catch (const MachineError& error) {
+      run_.End(pb::RunFinished::ENDING_BROKEN, error.what());
+      suite_.WorkerGone(id, std::nullopt);
+    }
+  }
+
+  RunStatus Status() {
+    RunStatus status = StatusOf(run_.ledger(), run_.loop().Now());
+    status.remaining = suite_.scheduler().Remaining(run_.Now());
+    for (const Worker& worker : std::views::values(workers_)) {
+      if (auto running = worker.Status()) status.running.push_back(std::move(*running));
+    }
+    return status;
+  }
+
+  Run& run_;
+  Suite& suite_;
+  Timer soon_;
+  std::map<WorkerId, Worker> workers_;
+};
+
+}  // namespace
+
+ExitStatus RunSuite(const Settings& settings, const std::vector<std::string>& pytest_args,
+                    Timings timings) {
+  EventLoop loop;
+  const Interpreter interpreter = Interpreter::Find(loop, settings.python);
+  interpreter.RequirePytest();
+
+  pb::RunStarted started;
+  started.set_python(ValidUtf8(interpreter.path.string()));
+  for (const std::string& arg : pytest_args) started.add_pytest_args(ValidUtf8(arg));
+  for (const auto& [key, value] : DetectLabels(&interpreter))
+    (*started.mutable_labels())[key] = ValidUtf8(value);
+  Run run(loop, settings, std::move(started));
+  Suite suite(run,
+              {.python = interpreter.path,
+               .args = pytest_args,
+               .directory = std::filesystem::current_path()},
+              std::move(timings));
+  Supervisor(run, suite).Loop();
+  const Verdict verdict = run.Finish();
+  suite.Finish();
+  return verdict.status;
+}
+
+}  // namespace torchdog

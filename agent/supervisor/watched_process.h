@@ -1,0 +1,108 @@
+// One pytest process, from the journal's side. It is told what the process is doing, and records
+// each phase, attempt and incident. Starting, commanding and killing the process are its owner's.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "agent/supervisor/guard.h"
+#include "agent/supervisor/messages.h"
+#include "agent/supervisor/output_log.h"
+
+namespace torchdog {
+
+class WatchedProcess {
+ public:
+  struct Callbacks {
+    // What the process has written during its current activity.
+    std::function<CappedText()> output;
+    // A shell command that runs the entry again.
+    std::function<std::string(EntryId)> command;
+    // Each attempt, once recorded, with its incident if it had one.
+    std::function<void(const pb::Attempt&, const pb::Incident*)> attempted;
+    // An incident is recorded, and the process must now be killed.
+    std::function<void()> stuck;
+    // It has met a fatal signal and lived.
+    std::function<void()> recovered;
+  };
+
+  struct Death {
+    std::optional<int> code;  // Both are unknown for a process that another reaps.
+    int signal = 0;
+  };
+
+  WatchedProcess(Run& run, WorkerId id, Callbacks callbacks);
+
+  Guard& guard() { return guard_; }
+  pb::Phase phase() const { return phase_; }
+  std::optional<EntryId> running() const { return running_; }
+  Seconds elapsed() const { return run_.Now() - began_; }
+  // Its other threads run on after a fault, but nothing that they then report should count.
+  bool faulted() const { return faulted_; }
+
+  void BeginLoading(pb::Phase phase, std::optional<EntryId> file);
+  void BeginTest(EntryId test, std::optional<Seconds> longest_pass);
+  // The late teardown of fixtures that the last test left in place. That test answers for it.
+  void BeginCleanup();
+  void BeginExit();
+  // The process is between activities. It is watched only if `expecting` one.
+  void Pause(bool expecting);
+
+  // Handles the messages that are about the test in progress. Returns false for the others.
+  bool OnMessage(const Message& message);
+  void Finish(pb::Attempt attempt);
+
+  void OnFault(const pb::CaptureRequest::Held& held, std::shared_ptr<Stream> hold);
+  // Records a death that nobody asked for.
+  void Crashed(const Death& death);
+  // Records that some of its tree outlived SIGKILL.
+  void Survived(const std::vector<Pid>& pids);
+  // Snapshots the activity in progress, because the run is ending.
+  void CutOff(const std::string& reason, std::function<void()> done);
+
+ private:
+  struct Fault {
+    Pid pid = 0;
+    pb::Fault fault;
+    pb::Snapshot snapshot;
+  };
+
+  void Begin(pb::Phase phase, std::optional<EntryId> entry, const Limits& limits);
+  void RecordPhase(pb::Phase phase);
+  void SetTimeout(const Message& message);
+  void OnStall(Stall stall);
+  std::optional<pb::Incident> IncidentBehind(const pb::Attempt& failure);
+  std::optional<Fault> FirstDeadChild() const;
+  std::string Output() const;
+
+  void Identify(pb::Incident& incident) const;
+  // Records the incident, and `outcome` for whatever was running.
+  void Blame(const pb::Incident& incident, pb::Outcome outcome);
+  void Record(pb::Attempt attempt, const pb::Incident* incident);
+
+  Run& run_;
+  WorkerId id_;
+  Callbacks callbacks_;
+  Guard guard_;
+
+  pb::Phase phase_ = pb::PHASE_STARTUP;
+  std::optional<EntryId> running_;
+  bool cleaning_up_ = false;
+  Seconds began_{0};
+  std::optional<Seconds> longest_pass_;
+  std::optional<EntryId> last_test_;
+  bool last_test_failed_ = false;
+
+  std::vector<File> capture_files_;
+  std::optional<Fault> own_fault_;
+  std::vector<Fault> child_faults_;
+  bool faulted_ = false;
+  Timer recovery_;
+  std::uint64_t memory_kills_ = 0;
+  Seconds memory_kills_read_{-1};
+};
+
+}  // namespace torchdog

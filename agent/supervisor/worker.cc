@@ -1,0 +1,292 @@
+#include "agent/supervisor/worker.h"
+
+#include <fmt/format.h>
+
+#include <utility>
+
+#include "agent/supervisor/interpreter.h"
+#include "common/text.h"
+
+namespace torchdog {
+namespace {
+
+constexpr int kPytestUsageError = 4;
+
+// pytest's complaint, without the usage text before it and the paths of its ini files after.
+std::string UsageMessage(std::string_view output) {
+  for (const std::string_view line : Lines(output)) {
+    if (const std::size_t at = line.find(": error: "); at != std::string_view::npos) {
+      return "pytest" + std::string(line.substr(at + std::string_view(": error").size()));
+    }
+    if (line.starts_with("ERROR: ") && !line.starts_with("ERROR: usage:")) {
+      return "pytest" + std::string(line.substr(std::string_view("ERROR").size()));
+    }
+  }
+  return fmt::format("pytest: {}", Trim(output));
+}
+
+}  // namespace
+
+Worker::Worker(Run& run, Suite& suite, WorkerId id, std::function<void()> changed)
+    : run_(run),
+      suite_(suite),
+      id_(id),
+      changed_(std::move(changed)),
+      script_(run.settings().launcher == Launcher::kPytorch ? suite.scheduler().FileOf(id)
+                                                            : std::nullopt),
+      marker_("\x1e" + RandomToken()),
+      output_(marker_),
+      process_(run, id, ProcessCallbacks()),
+      listener_(run.loop(), std::bind_front(&Worker::OnConnection, this)),
+      faults_(run.loop(),
+              [this](const pb::CaptureRequest::Held& held, std::shared_ptr<Stream> hold) {
+                DrainMessages();
+                // Until the plugin connects, the command is all there is.
+                if (!link_) process_.guard().target().main = tree_.command();
+                if (state_ <= State::kIdle) process_.OnFault(held, std::move(hold));
+              }),
+      tree_(run.loop(), PrepareLaunch(), TreeCallbacks()) {
+  process_.guard().target().root = tree_.root();
+  // A script imports itself before pytest starts.
+  process_.BeginLoading(script_ ? pb::PHASE_COLLECT : pb::PHASE_STARTUP, script_);
+}
+
+pb::Launch Worker::PrepareLaunch() {
+  const Invocation& invocation = suite_.invocation();
+  pb::Launch launch;
+  launch.set_scratch(scratch_.path());
+  for (const std::string& word :
+       script_ ? invocation.ScriptWorker(suite_.PathOf(*script_)) : invocation.Worker()) {
+    launch.add_command(word);
+  }
+  for (const std::string& variable : faults_.Install(scratch_.path()))
+    launch.add_environment(variable);
+  launch.add_environment(InstallPlugin(scratch_.path()));
+  launch.add_environment("_TORCHDOG_CHANNEL=" + listener_.address());
+  launch.add_environment("_TORCHDOG_MARKER=" + marker_);
+  launch.add_environment(fmt::format("_TORCHDOG_MODE={}", script_ ? "script" : "worker"));
+  return launch;
+}
+
+WatchedProcess::Callbacks Worker::ProcessCallbacks() {
+  return {.output = [this] { return CurrentOutput(); },
+          .command = [this](EntryId entry) { return suite_.ReproCommand(entry); },
+          .attempted =
+              [this](const pb::Attempt& attempt, const pb::Incident* incident) {
+                attempted_ = true;
+                if (attempt.rerun()) rerunning_ = attempt.entry();
+                suite_.Attempted(attempt, incident);
+              },
+          .stuck = [this] { KillAfterIncident(); },
+          .recovered =
+              [this] {
+                HandleMessages();
+                changed_();
+              }};
+}
+
+KeptTree::Callbacks Worker::TreeCallbacks() {
+  return {.output = std::bind_front(&Worker::OnOutput, this),
+          .cannot_start =
+              [this](const std::string& why) {
+                run_.End(
+                    pb::RunFinished::ENDING_BROKEN,
+                    fmt::format("cannot run {}: {}", suite_.invocation().python.string(), why));
+                Kill();
+              },
+          .exited = std::bind_front(&Worker::OnExit, this),
+          .cleared = std::bind_front(&Worker::OnCleared, this)};
+}
+
+std::optional<RunStatus::Running> Worker::Status() const {
+  if (state_ != State::kBusy) return std::nullopt;
+  std::string what = process_.phase() == pb::PHASE_STARTUP ? "starting pytest" : "stopping pytest";
+  if (const std::optional<EntryId> entry = process_.running()) {
+    what = (process_.phase() == pb::PHASE_COLLECT ? "importing " : "") +
+           run_.ledger().entries()[*entry].id;
+  } else if (process_.phase() != pb::PHASE_STARTUP && process_.phase() != pb::PHASE_EXIT) {
+    return std::nullopt;
+  }
+  return RunStatus::Running{what, process_.elapsed()};
+}
+
+void Worker::Obey(const Order& order) {
+  if (order.kind == Order::kWait) return;
+  const auto& entries = run_.ledger().entries();
+  std::vector<std::string> fields = {"leave"};
+  if (order.kind == Order::kCollect) {
+    importing_ = order.file;
+    fields = {"collect", entries[order.file].id, suite_.IsListed(order.file) ? "" : "list"};
+  } else if (order.kind == Order::kRun) {
+    fields = {order.last ? "run-last" : "run"};
+    for (const EntryId test : order.tests) fields.push_back(entries[test].id);
+    fields.push_back(order.then ? entries[*order.then].id : "");
+  }
+  state_ = State::kBusy;
+  process_.Pause(true);
+  link_->Write(Message(std::move(fields)).Encode());
+}
+
+void Worker::Tick() {
+  if (!link_) process_.guard().target().main = tree_.command();
+  if (state_ == State::kBusy) process_.guard().Tick();
+}
+
+void Worker::CutOff(const std::string& reason) {
+  DrainMessages();
+  if (state_ != State::kBusy || !Status()) return Kill();
+  state_ = State::kCutOff;
+  process_.CutOff(reason, [this] { Kill(); });
+}
+
+void Worker::Kill() {
+  if (state_ >= State::kDying) return;
+  state_ = State::kDying;
+  process_.Pause(false);
+  tree_.Kill();
+}
+
+// The plugin connects again if a test closes its descriptor.
+void Worker::OnConnection(std::unique_ptr<Stream> stream, Pid peer) {
+  if (link_ && peer != process_.guard().target().main) return;
+  if (link_) link_->Drain();
+  process_.guard().target().main = peer;
+  link_ = std::move(stream);
+  link_->Read([this](std::string_view bytes) {
+    messages_.Add(bytes);
+    HandleMessages();
+  });
+}
+
+void Worker::DrainMessages() {
+  listener_.Drain();
+  if (link_) link_->Drain();
+}
+
+void Worker::HandleMessages() {
+  while (state_ == State::kBusy && !process_.faulted()) {
+    const std::optional<Message> message = messages_.Next();
+    if (!message) break;
+    OnMessage(*message);
+  }
+  run_.recorder().Flush();
+}
+
+void Worker::OnMessage(const Message& message) {
+  if (process_.OnMessage(message) || findings_.Add(message)) return;
+  const std::string& kind = message.kind();
+  if (kind == "ready") {
+    OnReady();
+  } else if (kind == "collected") {
+    OnImported();
+  } else if (kind == "suite") {
+    suite_.Configure(message);
+    echo_ = !message[4].empty();
+  } else if (kind == "usage") {
+    run_.End(pb::RunFinished::ENDING_BAD_USAGE, message[1]);
+    Kill();
+  } else {
+    BeginActivity(message);
+  }
+}
+
+void Worker::BeginActivity(const Message& message) {
+  const std::string& kind = message.kind();
+  if (kind == "start") {
+    const std::optional<EntryId> test =
+        rerunning_ ? std::exchange(rerunning_, {}) : suite_.scheduler().Started(id_, run_.Now());
+    if (test)
+      process_.BeginTest(*test, suite_.history().LongestPass(run_.ledger().entries()[*test].id));
+  } else if (kind == "collecting") {
+    process_.BeginLoading(pb::PHASE_COLLECT, importing_);
+  } else if (kind == "cleanup") {
+    process_.BeginCleanup();
+  } else if (kind == "leaving") {
+    usual_exit_code_ = ParseUnsigned(message[1]).value_or(0);
+    process_.BeginExit();
+  } else if (kind == "stop") {
+    stopping_ = true;
+    run_.End(pb::RunFinished::ENDING_STOPPED, message[1]);
+    process_.BeginExit();
+  } else {
+    return;  // A test wrote to our descriptor.
+  }
+  output_.ForgetBefore(++activity_);
+}
+
+void Worker::OnReady() {
+  if (!std::exchange(started_up_, true)) suite_.AddFiles(id_, std::exchange(findings_, {}));
+  state_ = State::kIdle;
+  process_.Pause(false);
+  changed_();
+}
+
+void Worker::OnImported() {
+  if (!importing_) return;
+  attempted_ = true;
+  const auto attempt =
+      suite_.Imported(id_, *importing_, std::exchange(findings_, {}), process_.elapsed());
+  if (attempt) process_.Finish(*attempt);
+}
+
+void Worker::OnOutput(std::string_view bytes) {
+  output_.Add(bytes, [this](std::string_view text) {
+    if (echo_) run_.console().Echo(id_, text);
+  });
+}
+
+CappedText Worker::CurrentOutput() {
+  tree_.DrainOutput();
+  return output_.Of(activity_);
+}
+
+void Worker::OnExit(const KeptTree::Exit& exit) {
+  DrainMessages();
+  if (state_ >= State::kCutOff) return;
+  const int code = exit.code();
+  const bool exited = exit.signal() == 0 && !process_.faulted();
+  const bool as_asked = stopping_ || (usual_exit_code_ && (code == 0 || code == usual_exit_code_));
+  if (exited && (as_asked || (!started_up_ && ExplainEarlyExit(code)))) return Kill();
+  process_.Crashed({code, exit.signal()});
+  KillAfterIncident();
+}
+
+// Returns whether it was pytest or the script giving up in an orderly way, rather than a crash.
+bool Worker::ExplainEarlyExit(int code) {
+  const std::string output = CurrentOutput().Text();
+  if (script_) {
+    // Scripts exit with 0 to skip themselves, as when there is no GPU.
+    Findings findings;
+    const bool skipped = code == 0;
+    const std::string why =
+        skipped ? "the script exited without calling pytest" : std::string(LastLine(output));
+    findings.Add(Message(
+        {"uncollected", run_.ledger().entries()[*script_].id, skipped ? "skipped" : "error", why}));
+    findings_ = std::move(findings);
+    importing_ = script_;
+    OnImported();
+    return true;
+  }
+  if (code != kPytestUsageError) return false;
+  if (output.find("while loading conftest") != std::string::npos) {
+    run_.End(pb::RunFinished::ENDING_BROKEN, fmt::format("pytest cannot start: {}", Trim(output)));
+  } else {
+    run_.End(pb::RunFinished::ENDING_BAD_USAGE, UsageMessage(output));
+  }
+  return true;
+}
+
+void Worker::KillAfterIncident() {
+  if (!attempted_ && !usual_exit_code_) last_words_ = LastLine(CurrentOutput().Text());
+  Kill();
+}
+
+void Worker::OnCleared(const std::vector<Pid>& survivors) {
+  if (!survivors.empty()) process_.Survived(survivors);
+  run_.console().EndEcho(id_);
+  state_ = State::kGone;
+  suite_.WorkerGone(id_, last_words_);
+  changed_();
+}
+
+}  // namespace torchdog
