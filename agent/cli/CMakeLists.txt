@@ -1,0 +1,10 @@
+torchdog_library(cli
+  SOURCES cli.cc options.cc report_command.cc run_command.cc
+  USES supervisor
+  PRIVATE CLI11::CLI11)
+target_compile_definitions(torchdog_cli PRIVATE TORCHDOG_VERSION="${PROJECT_VERSION}")
+
+add_executable(torchdog main.cc)
+target_link_libraries(torchdog PRIVATE torchdog_cli)
+target_compile_options(torchdog PRIVATE ${TORCHDOG_WARNINGS})
+install(TARGETS torchdog)

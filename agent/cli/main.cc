@@ -1,0 +1,44 @@
+#include <fmt/core.h>
+
+#include <string>
+#include <vector>
+
+#include "agent/capture/inspector.h"
+#include "agent/cli/cli.h"
+#include "agent/os/keeper.h"
+#include "agent/os/system.h"
+#include "common/error.h"
+#include "common/text.h"
+
+namespace torchdog {
+namespace {
+
+int Complain(const std::exception& error, ExitStatus status) {
+  const std::string text = fmt::format("torchdog: {}\n", Printable(error.what()));
+  (void)std::fputs(text.c_str(), stderr);
+  return status;
+}
+
+int Main(const std::vector<std::string>& words) {
+  if (words == std::vector<std::string>{kKeeperCommand}) return RunKeeper();
+  if (words == std::vector<std::string>{kInspectorCommand}) return RunInspector();
+
+  PrepareProcess();
+  // The last line of defence, should a test kill its keeper: nothing outlives torchdog.
+  AdoptOrphans();
+  int status = 0;
+  try {
+    status = RunCommandLine(words);
+  } catch (const UsageError& error) {
+    status = Complain(error, kExitUsage);
+  } catch (const std::exception& error) {
+    status = Complain(error, kExitIncomplete);
+  }
+  KillDescendants(Seconds(1));
+  return status;
+}
+
+}  // namespace
+}  // namespace torchdog
+
+int main(int argc, char** argv) { return torchdog::Main({argv + 1, argv + argc}); }

@@ -1,0 +1,66 @@
+#include "agent/cli/options.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "agent/os/system.h"
+#include "common/error.h"
+#include "common/text.h"
+
+namespace torchdog {
+namespace {
+
+// Puts the file's name before any complaint about it.
+template <typename Parse>
+auto ParseFile(const std::string& path, const Parse& parse) {
+  const std::optional<std::string> text = ReadFile(path);
+  if (!text) throw UsageError(fmt::format("cannot read {}: {}", path, LastSystemError()));
+  try {
+    return parse(DecodeText(*text));
+  } catch (const UsageError& error) {
+    throw UsageError(fmt::format("{}: {}", path, error.what()));
+  }
+}
+
+}  // namespace
+
+std::vector<Flag> SettingsFlags(std::initializer_list<std::string_view> except) {
+  std::vector<Flag> flags;
+  for (const Option& option : Options()) {
+    if (std::ranges::count(except, option.name) == 0) {
+      flags.push_back({option.Flag(), option.value_name, option.help});
+    }
+  }
+  flags.push_back({"--config", "FILE", "Read options from a YAML file"});
+  return flags;
+}
+
+Settings LoadSettings(const Arguments& arguments) {
+  Settings settings;
+  const std::string config =
+      arguments.Last("--config", GetVariable("TORCHDOG_CONFIG").value_or(""));
+  if (!config.empty()) ParseFile(config, [&](std::string_view text) { ApplyYaml(settings, text); });
+
+  for (const Option& option : Options()) {
+    // An empty variable is how workflows spell one that is not set.
+    const std::string value = GetVariable(option.Variable()).value_or("");
+    if (option.repeats && !value.empty()) {
+      for (const std::string_view item : Split(value, ',')) {
+        option.Apply(settings, std::string(Trim(item)), option.Variable());
+      }
+    } else if (!value.empty()) {
+      option.Apply(settings, value, option.Variable());
+    }
+    if (const auto given = arguments.flags.find(option.Flag()); given != arguments.flags.end()) {
+      for (const std::string& item : given->second) option.Apply(settings, item, option.Flag());
+    }
+  }
+  return settings;
+}
+
+Timings LoadTimings(const Settings& settings) {
+  return settings.timings.empty() ? Timings() : ParseFile(settings.timings, ParseTimings);
+}
+
+}  // namespace torchdog

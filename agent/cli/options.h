@@ -1,0 +1,20 @@
+// Settings from their three sources: flags beat TORCHDOG_* variables, which beat the YAML file.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "agent/cli/command.h"
+#include "common/settings.h"
+
+namespace torchdog {
+
+// --config, and the flag of each option that is not in `except`.
+std::vector<Flag> SettingsFlags(std::initializer_list<std::string_view> except = {});
+
+// These throw UsageError.
+Settings LoadSettings(const Arguments& arguments);
+Timings LoadTimings(const Settings& settings);
+
+}  // namespace torchdog

@@ -1,0 +1,24 @@
+#include "agent/cli/command.h"
+#include "agent/cli/options.h"
+#include "agent/supervisor/supervisor.h"
+
+namespace torchdog {
+
+Command RunCommand() {
+  return {.name = "run",
+          .operands = "-- [PYTEST_ARGS]",
+          .summary = "Run a pytest suite through its hangs and crashes",
+          .examples = R"(  torchdog run -- test/test_nn.py -k 'not large'
+  torchdog run --jobs 4 --stall-timeout 60s --out results -- test/
+  torchdog run --shard 2/6 --timings last-night/results.json -- test/
+  torchdog run --launcher pytorch -- test/test_torch.py
+
+Each option can also be set by a variable, such as TORCHDOG_STALL_TIMEOUT, or in the --config file.)",
+          .flags = SettingsFlags(),
+          .run = [](const Arguments& arguments) {
+            const Settings settings = LoadSettings(arguments);
+            return RunSuite(settings, arguments.operands, LoadTimings(settings));
+          }};
+}
+
+}  // namespace torchdog
