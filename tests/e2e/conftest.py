@@ -1,0 +1,35 @@
+import os
+import subprocess
+import sys
+
+import pytest
+from harness import KIT, Project
+
+
+@pytest.fixture(scope="session")
+def library(tmp_path_factory):
+    path = tmp_path_factory.mktemp("kit") / "libkit.so"
+    flags = ["-O1", "-shared", "-fPIC", "-pthread"]
+    subprocess.run(["cc", *flags, KIT / "native.c", "-o", path], check=True)
+    return path
+
+
+@pytest.fixture
+def project(tmp_path, library):
+    project = Project(tmp_path, sys.executable, library)
+    yield project
+    project.close()
+
+
+@pytest.fixture
+def torch_project(project):
+    """A project whose interpreter has torch."""
+    project.python = os.environ.get("TEST_TORCH_PYTHON", sys.executable)
+    return project
+
+
+@pytest.fixture(params=os.environ.get("TEST_PYTHONS", sys.executable).split(os.pathsep))
+def any_project(request, project):
+    """A project for each interpreter in TEST_PYTHONS."""
+    project.python = request.param
+    return project
