@@ -53,6 +53,13 @@ std::string Quote(std::string_view text, std::size_t brief_lines, const Style& s
   return quoted;
 }
 
+// faulthandler's report would crowd out the process's last words, and says less than the stacks.
+std::string_view BeforeFaulthandler(std::string_view output) {
+  const std::size_t at = output.rfind("Fatal Python error: ");
+  const bool found = output.find("(most recent call first)", at) != std::string_view::npos;
+  return found ? output.substr(0, at) : output;
+}
+
 std::string FormatOutput(std::string_view output, const Style& style) {
   return Trim(output).empty() ? "" : "  Output:\n" + Quote(output, kBriefOutputLines, style);
 }
@@ -91,9 +98,10 @@ std::string FormatIncident(const Incident& incident, const Style& style) {
   }
   const std::string stacks = FormatSnapshot(incident.snapshot(), first, style);
   if (!stacks.empty()) text += "\n" + stacks;
-  if (const std::string output = FormatOutput(incident.output(), style); !output.empty()) {
-    text += "\n" + output;
-  }
+  const bool has_fault = incident.kind() == Incident::KIND_CRASH && incident.tid() != 0;
+  const std::string output = FormatOutput(
+      style.brief && has_fault ? BeforeFaulthandler(incident.output()) : incident.output(), style);
+  if (!output.empty()) text += "\n" + output;
   text += fmt::format("\n  Signature:     {}\n", OneLine(incident.signature()));
   if (!incident.command().empty()) {
     text += fmt::format("  Run it again:  {}\n", OneLine(incident.command()));

@@ -39,11 +39,12 @@ std::string_view ShortPath(std::string_view path, const Style& style) {
 }
 
 std::string Location(const pb::Frame& frame, const Style& style) {
-  const std::string source = fmt::format("{}:{}", ShortPath(frame.file(), style), frame.line());
-  if (IsPython(frame)) return source;
+  if (IsPython(frame)) return fmt::format("{}:{}", ShortPath(frame.file(), style), frame.line());
   std::string location(Basename(frame.module()));
   if (!style.brief || frame.function() == "??") location += fmt::format("+{:#x}", frame.offset());
-  return frame.file().empty() ? location : location + " " + source;
+  if (frame.file().empty()) return location;
+  return fmt::format("{} {}:{}", location, style.brief ? Basename(frame.file()) : frame.file(),
+                     frame.line());
 }
 
 // Of the system library's frames on top, only the one that was called says anything: "abort".
@@ -58,7 +59,7 @@ std::vector<const pb::Frame*> FramesToShow(const pb::Thread& thread, const Style
     } else if (IsPython(frame) || style.rules->IsMeaningful(frame)) {
       on_top = false;
       shown.push_back(&frame);
-    } else if (on_top && (shown.empty() || frame.function() != "??")) {
+    } else if (on_top && frame.function() != "??") {
       shown = {&frame};
     }
   }
@@ -130,6 +131,7 @@ std::vector<Group> GroupThreads(const pb::Snapshot& snapshot, std::span<const st
     for (const pb::Thread& thread : process.threads()) {
       auto index = static_cast<std::size_t>(std::ranges::find(first, thread.tid()) - first.begin());
       if (index == first.size()) {
+        if (style.brief && style.rules->IsHarnessThread(process, thread)) continue;
         const std::string key = Name(thread.state()) + FormatFrames(thread, SIZE_MAX - 1, style);
         index = by_stack.try_emplace(key, groups.size()).first->second;
         if (index == groups.size()) groups.emplace_back();
