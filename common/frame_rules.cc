@@ -91,6 +91,13 @@ bool FrameRules::IsIn(FrameRole role, const pb::Thread& thread) const {
   return false;
 }
 
+bool FrameRules::IsHarnessThread(const pb::Process& process, const pb::Thread& thread) const {
+  return thread.tid() != process.pid() && InnermostMeaningful(thread) == nullptr &&
+         std::ranges::any_of(thread.frames(), [&](const pb::Frame& frame) {
+           return frame.kind() == pb::Frame::KIND_PYTHON && Is(FrameRole::kHarness, frame);
+         });
+}
+
 std::optional<FrameRules::Waiting> FrameRules::FindWaiting(const pb::Thread& thread) const {
   std::optional<Waiting> waiting;
   bool only_runtime_so_far = true;

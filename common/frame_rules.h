@@ -41,6 +41,9 @@ class FrameRules {
   // Whether that frame has the role, or any frame that it called.
   bool IsIn(FrameRole role, const pb::Thread& thread) const;
 
+  // A thread that the test runner keeps for itself, such as a plugin's server.
+  bool IsHarnessThread(const pb::Process& process, const pb::Thread& thread) const;
+
   // A call that waits for something else, however much CPU it burns.
   struct Waiting {
     FrameRole role;  // kGpuWait, kCollective or kIdle.

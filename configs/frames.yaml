@@ -67,7 +67,7 @@ resting:
 
 # The test runner's own frames. The terminal leaves them out.
 harness:
-  - file: '/(_pytest|pytest|pluggy|torchdog_plugin)/[^/]*(/[^/]*)?\.py$'
+  - file: '/(_pytest|pytest|pluggy|xdist|execnet|torchdog_plugin)/[^/]*(/[^/]*)?\.py$'
     except_file: '/(test_[^/]*|conftest)\.py$'
   - file: '/(pytest_\w+|runpy|unittest/(case|suite|runner|main))\.py$'
   - file: '^<frozen (runpy|importlib\..*)>$'

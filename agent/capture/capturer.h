@@ -2,6 +2,7 @@
 // this itself: see inspector.h.
 #pragma once
 
+#include <functional>
 #include <memory>
 
 #include "proto/helpers.pb.h"
@@ -14,7 +15,8 @@ class Capturer {
   Capturer();
   ~Capturer();
 
-  pb::Snapshot Capture(const pb::CaptureRequest& request);
+  // A trace ends early once `hurried` says so.
+  pb::Snapshot Capture(const pb::CaptureRequest& request, const std::function<bool()>& hurried);
 
  private:
   struct Impl;

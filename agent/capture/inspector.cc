@@ -14,7 +14,10 @@ constexpr Seconds kGrace{1};
 int RunInspector() {
   SupervisorLink link("torchdog-stacks");
   Capturer capturer;
-  for (pb::CaptureRequest request; link.Receive(request);) link.Send(capturer.Capture(request));
+  for (pb::CaptureRequest request; link.Receive(request);) {
+    if (request.depth() == pb::CaptureRequest::DEPTH_UNSPECIFIED) continue;
+    link.Send(capturer.Capture(request, [&] { return link.HasNews(); }));
+  }
   return kExitGreen;
 }
 
@@ -23,6 +26,10 @@ Inspector::~Inspector() { Abandon(); }
 void Inspector::Capture(pb::CaptureRequest request, Callback done) {
   requests_.emplace_back(std::move(request), std::move(done));
   if (requests_.size() == 1) SendNext();
+}
+
+void Inspector::Hurry() {
+  if (helper_) helper_->link->Write(Framed(pb::CaptureRequest()));
 }
 
 void Inspector::Cancel() {

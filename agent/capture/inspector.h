@@ -28,6 +28,8 @@ class Inspector {
   // Requests are served in order, and each is answered soon after its budget at the latest. If the
   // helper fails, the snapshot has no processes and its gaps say why.
   void Capture(pb::CaptureRequest request, Callback done);
+  // Cuts short the trace in progress, if there is one.
+  void Hurry();
   // Drops the requests that are not answered yet.
   void Cancel();
 

@@ -48,6 +48,8 @@ class NativeProcess {
   // Gives each frame its module and offset. Name does the slower rest, once the thread runs again.
   Stack Unwind(const Registers& registers, Memory& memory, bool hash_locals, Deadline deadline);
   void Name(Stack& stack, bool with_lines);
+  // Where execution resumes in a frame that Unwind found, once the call that it made returns.
+  std::optional<Address> ReturnAddress(const pb::Frame& frame) const;
 
  private:
   struct Walk;

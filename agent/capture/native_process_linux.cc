@@ -248,6 +248,12 @@ void NativeProcess::Name(Stack& stack, bool with_lines) {
   }
 }
 
+std::optional<Address> NativeProcess::ReturnAddress(const pb::Frame& frame) const {
+  const auto found = modules_.find(frame.module());
+  if (found == modules_.end()) return std::nullopt;
+  return ModuleInfo(found->second).start + frame.offset() + 1;
+}
+
 ElfSymbols& NativeProcess::SymbolsOf(const std::string& module) {
   // Tests build libraries again and again under one name, so the time is part of the key.
   std::error_code ignored;

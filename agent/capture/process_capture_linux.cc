@@ -82,6 +82,8 @@ class ProcessCapture {
       cpu_s[thread.tid()] = thread.cpu_s();
     }
     known_.thread_cpu_s = std::move(cpu_s);
+    // A process that is killed from outside leaves only its samples.
+    if (depth_ != Request::DEPTH_SAMPLE || IsBuildingExtension()) ReadBuildLocks(process_);
   }
 
  private:
@@ -89,13 +91,25 @@ class ProcessCapture {
     return held_ && thread.tid() == request_.held().fault().tid();
   }
 
+  bool IsBuildingExtension() const {
+    return std::ranges::any_of(process_.threads(0).frames(), [](const pb::Frame& frame) {
+      return frame.file().ends_with("/cpp_extension.py");
+    });
+  }
+
   void ReadWaits() {
+    const Pid pid = process_.pid();
     for (pb::Thread& thread : *process_.mutable_threads()) {
-      if (thread.state() == pb::Thread::STATE_RUNNING) continue;
-      const auto call = ParseSystemCall(procfs::Read(process_.pid(), thread.tid(), "syscall"));
-      if (!call || IsFaulting(thread)) continue;
-      calls_[thread.tid()] = *call;
-      if (call->number >= 0) *thread.mutable_wait() = DescribeWait(*call, process_.pid(), memory_);
+      if (thread.state() == pb::Thread::STATE_RUNNING || IsFaulting(thread)) continue;
+      const std::string text = procfs::Read(pid, thread.tid(), "syscall");
+      if (const auto call = ParseSystemCall(text)) {
+        calls_[thread.tid()] = *call;
+        if (call->number >= 0) *thread.mutable_wait() = DescribeWait(*call, pid, memory_);
+      } else if (text.empty()) {
+        if (const auto wait = GuessWait(procfs::Read(pid, thread.tid(), "wchan"))) {
+          *thread.mutable_wait() = *wait;
+        }
+      }
     }
   }
 
@@ -151,6 +165,8 @@ class ProcessCapture {
       const auto [first, last] = python_threads_.equal_range(tid);
       for (auto state = first; state != last && reader_ && python_[tid].empty(); ++state) {
         python_[tid] = reader_->Frames(state->second, sample);
+        if (tid != process_.pid()) continue;
+        if (const auto rank = reader_->Rank(state->second)) process_.set_rank(*rank);
       }
       // The watchdog needs native frames only to tell why a thread is using the CPU.
       const bool quiet = thread.state() != pb::Thread::STATE_RUNNING &&

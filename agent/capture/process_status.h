@@ -12,6 +12,10 @@ namespace torchdog {
 // name. Nothing if the process has ended.
 std::optional<pb::Process> ReadProcessStatus(Pid pid);
 
+// Also its rank, if a launcher such as torchrun gave it one.
 void ReadCommand(pb::Process& process);
+
+// PyTorch marks an extension's build with a file named "lock", which a kill leaves behind.
+void ReadBuildLocks(pb::Process& process);
 
 }  // namespace torchdog

@@ -93,6 +93,20 @@ void ReadCommand(pb::Process& process) {
       process.add_command(Ellipsize(ValidUtf8(word), kLongestArgument));
     }
   }
+  const std::string environment = procfs::Read(process.pid(), process.threads(0).tid(), "environ");
+  for (const std::string_view variable : Split(environment, '\0')) {
+    if (const auto rank = procfs::Field(variable, "RANK=")) {
+      process.set_rank(static_cast<std::uint32_t>(*rank));
+    }
+  }
+}
+
+void ReadBuildLocks(pb::Process& process) {
+  for (const auto& [fd, file] : procfs::OpenFiles(process.pid())) {
+    if (file.ends_with("/lock") && !procfs::HoldsLock(process.pid(), fd)) {
+      process.add_build_locks(ValidUtf8(file));
+    }
+  }
 }
 
 }  // namespace torchdog

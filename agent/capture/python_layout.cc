@@ -45,7 +45,7 @@ struct PublishedOffset {
   unsigned in_314;
 };
 
-constexpr std::array<PublishedOffset, 26> kPublished = {{
+constexpr std::array<PublishedOffset, 27> kPublished = {{
     {&PythonLayout::first_interpreter, 5, 5},
     {&PythonLayout::next_interpreter, 8, 8},
     {&PythonLayout::first_thread, 9, 9},
@@ -68,6 +68,7 @@ constexpr std::array<PublishedOffset, 26> kPublished = {{
     {&PythonLayout::bytecode_copies, 0, 49},
     {&PythonLayout::type, 45, 51},
     {&PythonLayout::type_name, 47, 53},
+    {&PythonLayout::tuple_items, 51, 57},
     {&PythonLayout::size, 52, 58},
     {&PythonLayout::bytes_data, 66, 76},
     {&PythonLayout::string_state, 68, 78},

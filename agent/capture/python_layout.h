@@ -44,6 +44,7 @@ struct PythonLayout {
   Offset type = 8;
   Offset type_name = 24;
   Offset size = 16;  // Of a tuple, bytes or str. It is also the length of an object's header.
+  Offset tuple_items = 24;
   Offset bytes_data = 32;
   Offset string_state = 32;
   Offset ascii_data = 0;

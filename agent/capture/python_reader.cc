@@ -47,7 +47,6 @@ std::vector<PythonThread> PythonReader::Threads() {
 Stack PythonReader::Frames(const PythonThread& thread, bool hash_locals) {
   const int minor = layout_.minor;
   Address c_frame = minor <= 12 ? memory_.Pointer(thread.state + layout_.c_frame) : 0;
-  const Address holder = minor == 11 || minor == 12 ? c_frame : thread.state;
 
   // One native call of the interpreter runs a group of frames. Each version keeps something of the
   // group's on the machine stack: a "C frame" until 3.11, and then the entry frame itself.
@@ -57,7 +56,7 @@ Stack PythonReader::Frames(const PythonThread& thread, bool hash_locals) {
     for (pb::Frame& member : group) stack.Add({std::move(member), place});
     group.clear();
   };
-  Address frame = memory_.Pointer(holder + layout_.current_frame);
+  Address frame = CurrentFrame(thread);
   for (std::size_t depth = 0; frame != 0 && depth < kMostFrames; ++depth) {
     const char owner = minor == 10 ? '\1' : memory_.Get<char>(frame + layout_.owner).value_or(0);
     if (minor >= 12 && owner >= kFirstEntryOwner) {
@@ -73,6 +72,44 @@ Stack PythonReader::Frames(const PythonThread& thread, bool hash_locals) {
   }
   end_group(0);
   return std::move(stack).Take();
+}
+
+std::optional<std::uint32_t> PythonReader::Rank(const PythonThread& thread) {
+  constexpr std::size_t kLeadingArguments = 3;
+  std::optional<std::uint32_t> rank;
+  Address frame = CurrentFrame(thread);
+  for (std::size_t depth = 0; frame != 0 && depth < kMostFrames; ++depth) {
+    const Address address = Untagged(memory_.Pointer(frame + layout_.code));
+    const Code& code = CodeAt(address);
+    if (code.function == "_bootstrap") return rank;
+    const Address names = memory_.Pointer(address + layout_.local_names) + layout_.tuple_items;
+    for (std::size_t slot = 0; slot < std::min(code.locals, kLeadingArguments); ++slot) {
+      const Address offset = sizeof(Address) * slot;
+      if (String(memory_.Pointer(names + offset)) != "rank") continue;
+      const auto value = SmallInteger(Untagged(memory_.Pointer(frame + layout_.locals + offset)));
+      if (value) rank = value;
+    }
+    frame = memory_.Pointer(frame + layout_.previous_frame);
+  }
+  return std::nullopt;
+}
+
+Address PythonReader::CurrentFrame(const PythonThread& thread) {
+  const bool in_c_frame = layout_.minor == 11 || layout_.minor == 12;
+  const Address holder =
+      in_c_frame ? memory_.Pointer(thread.state + layout_.c_frame) : thread.state;
+  return memory_.Pointer(holder + layout_.current_frame);
+}
+
+// Only one that is not negative, and has at most one digit.
+std::optional<std::uint32_t> PythonReader::SmallInteger(Address object) {
+  if (TypeName(object) != "int") return std::nullopt;
+  // The count of digits. From 3.12 it is above three bits of flags, of which 1 means zero.
+  const Address size = memory_.Pointer(object + layout_.size);
+  const bool tagged = layout_.minor >= 12;
+  if (tagged ? (size & 3) == 1 : size == 0) return 0;
+  if (tagged ? (size & ~Address{4}) != 8 : size != 1) return std::nullopt;
+  return memory_.Get<std::uint32_t>(object + layout_.size + sizeof(Address));
 }
 
 std::optional<pb::Frame> PythonReader::Describe(Address frame, bool hash_locals) {

@@ -26,6 +26,8 @@ class PythonReader {
 
   std::vector<PythonThread> Threads();
   Stack Frames(const PythonThread& thread, bool hash_locals);
+  // The argument `rank` of the function that multiprocessing started this thread's process with.
+  std::optional<std::uint32_t> Rank(const PythonThread& thread);
 
  private:
   struct Code {
@@ -36,6 +38,8 @@ class PythonReader {
     std::size_t locals = 0;
   };
 
+  Address CurrentFrame(const PythonThread& thread);
+  std::optional<std::uint32_t> SmallInteger(Address object);
   const Code& CodeAt(Address address);
   std::optional<pb::Frame> Describe(Address frame, bool hash_locals);
   std::int64_t Instruction(Address frame, Address code);

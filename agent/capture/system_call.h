@@ -22,7 +22,7 @@ std::optional<SystemCall> ParseSystemCall(std::string_view text);
 
 pb::Wait DescribeWait(const SystemCall& call, Pid pid, Memory& memory);
 
-// Fills in each wait's `pids`: the children waited for, or the other holders of a pipe.
-void LinkWaits(pb::Snapshot& snapshot);
+// From /proc/PID/task/TID/wchan, which can be read where ptrace is denied. It has no arguments.
+std::optional<pb::Wait> GuessWait(std::string_view channel);
 
 }  // namespace torchdog

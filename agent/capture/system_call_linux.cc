@@ -2,16 +2,17 @@
 #include <fmt/core.h>
 #include <linux/futex.h>
 #include <poll.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include <algorithm>
 #include <ctime>
 #include <map>
-#include <set>
 
 #include "agent/capture/system_call.h"
 #include "agent/os/procfs.h"
+#include "agent/os/unique_fd.h"
 #include "common/text.h"
 
 namespace torchdog {
@@ -61,13 +62,38 @@ const std::map<long, KnownCall>& KnownCalls() {
       {SYS_pause, {"pause", W::KIND_SIGNAL}},
       {SYS_rt_sigsuspend, {"sigsuspend", W::KIND_SIGNAL}},
       {SYS_rt_sigtimedwait, {"sigwait", W::KIND_SIGNAL}},
-      {SYS_restart_syscall, {"a resumed timed wait", W::KIND_UNSPECIFIED}},
+      {SYS_restart_syscall, {"a resumed timed wait", W::KIND_SLEEP}},
   };
   return kCalls;
 }
 
 double ToSeconds(const timespec& time) {
   return static_cast<double>(time.tv_sec) + (static_cast<double>(time.tv_nsec) / 1e9);
+}
+
+// Whether a process that no worker started could have the memory at `address` too.
+bool MayBeSharedWithOthers(Pid pid, Address address) {
+  const std::string maps = procfs::Read(pid, "maps");
+  for (const std::string_view line : Lines(maps)) {
+    const std::vector<std::string_view> fields = Split(line, ' ');
+    const std::vector<std::string_view> range = Split(fields[0], '-');
+    if (fields.size() < 2 || address >= ParseUnsigned(range.back(), 16).value_or(0)) continue;
+    return fields[1].ends_with('s') && !line.ends_with("(deleted)") &&
+           line.find("/sem.mp-") == std::string_view::npos;
+  }
+  return true;
+}
+
+// SO_RCVTIMEO and SO_SNDTIMEO put a limit on calls that show none.
+bool SocketBlocksForever(Pid pid, int fd) {
+  const UniqueFd process(static_cast<int>(syscall(SYS_pidfd_open, pid, 0)));
+  const UniqueFd socket(static_cast<int>(syscall(SYS_pidfd_getfd, process.get(), fd, 0)));
+  return std::ranges::all_of(std::array{SO_RCVTIMEO, SO_SNDTIMEO}, [&](int option) {
+    timeval limit = {};
+    socklen_t size = sizeof limit;
+    return getsockopt(socket.get(), SOL_SOCKET, option, &limit, &size) == 0 && limit.tv_sec == 0 &&
+           limit.tv_usec == 0;
+  });
 }
 
 // Decodes the arguments of one call.
@@ -83,6 +109,8 @@ class WaitDecoder {
       case SYS_clock_nanosleep:
         return (b & TIMER_ABSTIME) != 0 ? Absolute(c, static_cast<clockid_t>(a)) : Relative(c);
       case SYS_futex:
+        wait_.set_internal(d == 0 &&
+                           ((b & FUTEX_PRIVATE_FLAG) != 0 || !MayBeSharedWithOthers(pid_, a)));
         if ((static_cast<int>(b) & FUTEX_CMD_MASK) == FUTEX_WAIT) return Relative(d);
         return Absolute(d, (b & FUTEX_CLOCK_REALTIME) != 0 ? CLOCK_REALTIME : CLOCK_MONOTONIC);
       case SYS_rt_sigtimedwait:
@@ -103,17 +131,34 @@ class WaitDecoder {
         return Child(a);
       case SYS_waitid:
         return Child(a == P_PID ? b : 0);
+      case SYS_pause:
+      case SYS_rt_sigsuspend:
+        return wait_.set_untimed(true);
       default:
         return;
     }
   }
 
+  void BlockedOn(std::uint64_t fd) {
+    Descriptor(fd);
+    const std::string& file = wait_.files(0);
+    wait_.set_untimed(
+        wait_.kind() == pb::Wait::KIND_FILE_LOCK || file.starts_with("pipe:") ||
+        (file.starts_with("socket:") && SocketBlocksForever(pid_, static_cast<int>(fd))));
+  }
+
+ private:
   void Descriptor(std::uint64_t fd) {
     wait_.add_files(ValidUtf8(procfs::Link(pid_, fmt::format("fd/{}", static_cast<int>(fd)))));
   }
 
- private:
+  void NoteSetSize(std::uint64_t count) {
+    if (count == 0) wait_.set_kind(pb::Wait::KIND_SLEEP);
+    if (count > kMostDescriptors) wait_.add_files("others");
+  }
+
   void Relative(Address address, long nanoseconds_per_unit = 1) {
+    wait_.set_untimed(address == 0);
     if (auto time = memory_.Get<timespec>(address)) {
       time->tv_nsec = std::clamp(time->tv_nsec, 0L, 999'999'999L) * nanoseconds_per_unit;
       wait_.set_timeout_s(ToSeconds(*time));
@@ -121,6 +166,7 @@ class WaitDecoder {
   }
 
   void Absolute(Address address, clockid_t clock) {
+    wait_.set_untimed(address == 0);
     timespec now = {};
     const auto time = memory_.Get<timespec>(address);
     if (time && clock_gettime(clock, &now) == 0) {
@@ -129,10 +175,13 @@ class WaitDecoder {
   }
 
   void Milliseconds(std::uint64_t argument) {
-    if (const auto value = static_cast<int>(argument); value >= 0) wait_.set_timeout_s(value / 1e3);
+    const auto value = static_cast<int>(argument);
+    value < 0 ? wait_.set_untimed(true) : wait_.set_timeout_s(value / 1e3);
   }
 
   void Child(std::uint64_t argument) {
+    wait_.set_untimed(true);
+    wait_.set_internal(true);
     if (static_cast<int>(argument) > 0) wait_.add_pids(static_cast<Pid>(argument));
   }
 
@@ -141,7 +190,7 @@ class WaitDecoder {
       const auto entry = memory_.Get<pollfd>(array + (i * sizeof(pollfd)));
       if (entry && entry->fd >= 0) Descriptor(static_cast<std::uint64_t>(entry->fd));
     }
-    if (count == 0) wait_.set_kind(pb::Wait::KIND_SLEEP);
+    NoteSetSize(count);
   }
 
   void SelectSets(std::uint64_t count, Address readers, Address writers) {
@@ -151,31 +200,23 @@ class WaitDecoder {
         if (((bits >> (fd % 8)) & 1U) != 0) Descriptor(fd);
       }
     }
-    if (count == 0) wait_.set_kind(pb::Wait::KIND_SLEEP);
+    NoteSetSize(count);
   }
 
   void EpollSet(std::uint64_t epoll) {
     const std::string info = procfs::Read(pid_, fmt::format("fdinfo/{}", static_cast<int>(epoll)));
+    std::uint64_t count = 0;
     for (const std::string_view line : Lines(info)) {
       const auto fd = procfs::Field(line.substr(0, line.find("events:")), "tfd:");
-      if (fd && std::cmp_less(wait_.files_size(), kMostDescriptors)) Descriptor(*fd);
+      if (fd && ++count <= kMostDescriptors) Descriptor(*fd);
     }
+    NoteSetSize(count);
   }
 
   Pid pid_;
   Memory& memory_;
   pb::Wait& wait_;
 };
-
-std::multimap<std::string, Pid> PipeHolders(const pb::Snapshot& snapshot) {
-  std::multimap<std::string, Pid> holders;
-  for (const pb::Process& process : snapshot.processes()) {
-    for (const auto& [fd, file] : procfs::OpenFiles(process.pid())) {
-      if (file.starts_with("pipe:")) holders.emplace(file, process.pid());
-    }
-  }
-  return holders;
-}
 
 }  // namespace
 
@@ -203,31 +244,28 @@ pb::Wait DescribeWait(const SystemCall& call, Pid pid, Memory& memory) {
   wait.set_call(known->second.name);
   wait.set_kind(known->second.kind);
   WaitDecoder decoder(pid, memory, wait);
-  if (known->second.on_descriptor) decoder.Descriptor(call.arguments[0]);
+  if (known->second.on_descriptor) decoder.BlockedOn(call.arguments[0]);
   decoder.Decode(call);
   return wait;
 }
 
-void LinkWaits(pb::Snapshot& snapshot) {
-  if (snapshot.processes_size() < 2) return;
-  const std::multimap<std::string, Pid> holders = PipeHolders(snapshot);
-  for (pb::Process& process : *snapshot.mutable_processes()) {
-    for (pb::Thread& thread : *process.mutable_threads()) {
-      if (!thread.has_wait() || !thread.wait().pids().empty()) continue;
-      std::set<Pid> pids;
-      for (const std::string& file : thread.wait().files()) {
-        const auto [first, last] = holders.equal_range(file);
-        for (auto holder = first; holder != last; ++holder) pids.insert(holder->second);
-      }
-      for (const pb::Process& other : snapshot.processes()) {
-        if (thread.wait().kind() == pb::Wait::KIND_CHILD && other.parent() == process.pid()) {
-          pids.insert(other.pid());
-        }
-      }
-      pids.erase(process.pid());
-      thread.mutable_wait()->mutable_pids()->Add(pids.begin(), pids.end());
-    }
+std::optional<pb::Wait> GuessWait(std::string_view channel) {
+  static const std::array<std::pair<std::string_view, long>, 6> kChannels = {{
+      {"nanosleep", SYS_nanosleep},
+      {"futex", SYS_futex},
+      {"do_wait", SYS_wait4},
+      {"pipe_read", SYS_read},
+      {"pipe_write", SYS_write},
+      {"poll", SYS_poll},
+  }};
+  for (const auto& [part, number] : kChannels) {
+    if (channel.find(part) == std::string_view::npos) continue;
+    pb::Wait wait;
+    wait.set_call(KnownCalls().at(number).name);
+    wait.set_kind(KnownCalls().at(number).kind);
+    return wait;
   }
+  return std::nullopt;
 }
 
 }  // namespace torchdog

@@ -21,6 +21,7 @@ inline std::string Framed(const google::protobuf::MessageLite& message) {
 class FrameReader {
  public:
   void Add(std::string_view bytes) { buffer_.append(bytes); }
+  bool empty() const { return buffer_.empty(); }
 
   // False until a whole message has arrived.
   bool Next(google::protobuf::MessageLite& message) {

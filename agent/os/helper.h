@@ -29,6 +29,8 @@ class SupervisorLink {
 
   // Blocks. False once the supervisor has closed the link, or died.
   bool Receive(google::protobuf::MessageLite& message);
+  // Whether Receive would return at once.
+  bool HasNews() const;
   void Send(const google::protobuf::MessageLite& message) const;
 
   int handle() const { return handle_; }

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 
@@ -93,6 +94,11 @@ bool SupervisorLink::Receive(google::protobuf::MessageLite& message) {
     frames_.Add({block.data(), static_cast<std::size_t>(size)});
   }
   return true;
+}
+
+bool SupervisorLink::HasNews() const {
+  pollfd link = {.fd = handle_, .events = POLLIN};
+  return !frames_.empty() || poll(&link, 1, 0) > 0;
 }
 
 void SupervisorLink::Send(const google::protobuf::MessageLite& message) const {

@@ -35,5 +35,7 @@ std::optional<std::uint64_t> Field(std::string_view text, std::string_view key, 
 std::vector<Pid> AllProcesses();
 std::vector<Pid> Threads(Pid pid);  // The main thread first.
 std::map<int, std::string> OpenFiles(Pid pid);
+bool IsWritable(Pid pid, int fd);
+bool HoldsLock(Pid pid, int fd);  // By flock or fcntl.
 
 }  // namespace torchdog::procfs

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <fmt/core.h>
 #include <unistd.h>
 
@@ -82,6 +83,15 @@ std::map<int, std::string> OpenFiles(Pid pid) {
     files[static_cast<int>(fd)] = Link(pid, fmt::format("fd/{}", fd));
   }
   return files;
+}
+
+bool IsWritable(Pid pid, int fd) {
+  const auto flags = Field(Read(pid, fmt::format("fdinfo/{}", fd)), "flags:", 8);
+  return (flags.value_or(O_RDONLY) & O_ACCMODE) != O_RDONLY;
+}
+
+bool HoldsLock(Pid pid, int fd) {
+  return Read(pid, fmt::format("fdinfo/{}", fd)).find("\nlock:") != std::string::npos;
 }
 
 }  // namespace torchdog::procfs

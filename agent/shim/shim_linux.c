@@ -108,6 +108,8 @@ static void hold(const siginfo_t* info, const ucontext_t* context, bool handled)
 }
 
 static void on_fatal_signal(int number, siginfo_t* info, void* context) {
+  // The watchdog's breakpoint stays behind if its tracer is killed.
+  if (number == SIGTRAP && info->si_code == TRAP_HWBKPT) return;
   const int saved_errno = errno;
   const struct sigaction action = wanted[number];
   const bool handled = action.sa_handler != SIG_DFL && action.sa_handler != SIG_IGN;

@@ -49,11 +49,13 @@ void Guard::Watch(const Limits& limits) {
 
 void Guard::Moved() {
   ++epoch_;
+  EndTrace();
   if (watchdog_) watchdog_->Moved(run_.Now());
 }
 
 void Guard::Rest() {
   ++epoch_;
+  EndTrace();
   watchdog_.reset();
   fullest_.Clear();
   traced_.Clear();
@@ -83,6 +85,7 @@ void Guard::SnapshotFault(const pb::CaptureRequest::Held& held, Inspector::Callb
   pb::CaptureRequest request = Request(
       held.pid() == target_.main ? Depth::DEPTH_FULL : Depth::DEPTH_GENTLE, kSnapshotBudget);
   *request.mutable_held() = held;
+  EndTrace();
   ++requests_;
   inspector_.Capture(std::move(request), [this, done = std::move(done)](pb::Snapshot snapshot) {
     --requests_;
@@ -116,18 +119,24 @@ void Guard::Capture(pb::CaptureRequest request, Inspector::Callback done) {
 
 void Guard::Sample(bool trace) {
   const Watchdog& watchdog = watchdog_.value();
-  const Seconds trace_time = trace ? watchdog.TraceTime() : Seconds(0);
+  const Seconds trace_time = trace ? watchdog.TraceTime(run_.Now()) : Seconds(0);
   pb::CaptureRequest request = Request(Depth::DEPTH_SAMPLE, kSampleBudget + trace_time);
   request.set_trace_s(trace_time.count());
-  request.mutable_polling()->Add(watchdog.polling().begin(), watchdog.polling().end());
-  Capture(std::move(request), [this, trace](pb::Snapshot sample) {
-    if (sample.gaps().empty()) return Observe(std::move(sample), trace);
-    Capture(Request(Depth::DEPTH_STATUS, kSampleBudget),
-            [this, trace](pb::Snapshot status) { Observe(std::move(status), trace); });
+  if (trace)
+    request.mutable_suspects()->Add(watchdog.suspects().begin(), watchdog.suspects().end());
+  tracing_ = trace;
+  Capture(std::move(request), [this](pb::Snapshot sample) {
+    if (sample.gaps().empty()) return Observe(std::move(sample));
+    Capture(Request(Depth::DEPTH_STATUS, kSampleBudget), std::bind_front(&Guard::Observe, this));
   });
 }
 
-void Guard::Observe(pb::Snapshot sample, bool traced) {
+void Guard::EndTrace() {
+  if (std::exchange(tracing_, false)) inspector_.Hurry();
+}
+
+void Guard::Observe(pb::Snapshot sample) {
+  const bool traced = std::exchange(tracing_, false);
   watchdog_.value().Observe(sample, {target_.main, target_.ignore_alarm, traced}, run_.Now());
   if (traced) traced_ = sample;
   if (sample.processes_size() >= fullest_.processes_size()) fullest_ = std::move(sample);

@@ -54,7 +54,8 @@ class Guard {
   // As Inspector::Capture, but `done` is called only if the guard has not been told of progress.
   void Capture(pb::CaptureRequest request, Inspector::Callback done);
   void Sample(bool trace);
-  void Observe(pb::Snapshot sample, bool traced);
+  void EndTrace();
+  void Observe(pb::Snapshot sample);
   void Convict(Watchdog::Step verdict);
   Stall Gather(pb::Snapshot snapshot) const;
 
@@ -64,6 +65,7 @@ class Guard {
   std::optional<Watchdog> watchdog_;
   std::uint64_t epoch_ = 0;
   int requests_ = 0;
+  bool tracing_ = false;
   pb::Snapshot fullest_;
   pb::Snapshot traced_;
   Inspector inspector_;

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <optional>
 
+#include "common/frame_rules.h"
 #include "proto/snapshot.pb.h"
 
 namespace torchdog {
@@ -13,7 +14,9 @@ namespace torchdog {
 // with the same result show that no thread ran between them.
 //
 // The alarm of process `ignore_alarm_of` is a test runner's own timeout, and does not count.
-std::optional<std::uint64_t> DeadlockFingerprint(const pb::Snapshot& sample,
+// Nor do the runner's own threads.
+std::optional<std::uint64_t> DeadlockFingerprint(const FrameRules& rules,
+                                                 const pb::Snapshot& sample,
                                                  std::uint32_t ignore_alarm_of);
 
 }  // namespace torchdog

@@ -98,6 +98,7 @@ void CompareRanks(const FrameRules& rules, const WaitChain& chain, Incident& inc
 void DescribeAwaitedFiles(const pb::Thread& thread, Incident& incident) {
   for (const pb::AwaitedFile& file : thread.awaited_files()) {
     std::string state = file.exists() ? "no other process has it open" : "it does not exist";
+    if (file.lock()) state += ", so the lock is stale";
     if (!file.holders().empty()) {
       state = fmt::format("process {} ({}) holds it, and is doing no work", file.holders(0).pid(),
                           Ellipsize(file.holders(0).command(), 80));
@@ -121,8 +122,10 @@ void DescribeUsage(Incident& incident) {
 }
 
 void WarnOfBuildLocks(Incident& incident) {
+  std::set<std::string> seen;  // Forked children have their parent's files open too.
   for (const pb::Process& process : incident.snapshot().processes()) {
     for (const std::string& lock : process.build_locks()) {
+      if (!seen.insert(lock).second) continue;
       incident.add_evidence(fmt::format(
           "Warning: process {} dies holding the build lock {}. Delete it, or every later build of "
           "that extension will hang.",

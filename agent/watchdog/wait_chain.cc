@@ -38,7 +38,7 @@ Incident::Cause CauseOf(const FrameRules& rules, const pb::Thread& thread, bool 
   if (thread.state() == pb::Thread::STATE_UNINTERRUPTIBLE) return Incident::CAUSE_UNINTERRUPTIBLE;
   const pb::Wait& wait = thread.wait();
   if (wait.kind() == pb::Wait::KIND_FILE_LOCK ||
-      std::ranges::any_of(thread.awaited_files(), &pb::AwaitedFile::exists)) {
+      std::ranges::any_of(thread.awaited_files(), &pb::AwaitedFile::lock)) {
     return Incident::CAUSE_LOCK_FILE;
   }
   if (polling) return Incident::CAUSE_POLLING;
@@ -49,7 +49,9 @@ Incident::Cause CauseOf(const FrameRules& rules, const pb::Thread& thread, bool 
     case pb::Wait::KIND_CHILD:
       return Incident::CAUSE_CHILD;
     case pb::Wait::KIND_IO:
-      return WaitsOnPipe(wait) ? Incident::CAUSE_PIPE : Incident::CAUSE_IO;
+      if (WaitsOnPipe(wait)) return Incident::CAUSE_PIPE;
+      // An event loop with nothing scheduled listens only to itself.
+      return wait.untimed() && wait.internal() ? Incident::CAUSE_DEADLOCK : Incident::CAUSE_IO;
     case pb::Wait::KIND_SLEEP:
     case pb::Wait::KIND_SIGNAL:
       return Incident::CAUSE_SLEEP;

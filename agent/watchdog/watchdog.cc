@@ -17,21 +17,37 @@ constexpr Seconds kLongestInterval{2.5};
 constexpr int kSamplesPerStall = 8;
 constexpr int kLeastIdleSamples = 2;
 constexpr Seconds kDeadlockProof{2};
-constexpr Seconds kLongestTrace{10};
 // A thread older than the test may be a daemon with a long period. It delays a verdict only so far.
 constexpr int kStallsForOldThreads = 4;
 constexpr std::size_t kMostReadings = 240;
 
-bool TraceShowsProgress(const pb::Snapshot& sample) {
-  for (const pb::Process& process : sample.processes()) {
-    for (const pb::Thread& thread : process.threads()) {
-      if (thread.call_returned()) return true;
-      for (const pb::AwaitedFile& file : thread.awaited_files()) {
-        if (std::ranges::any_of(file.holders(), &pb::AwaitedFile::Holder::working)) return true;
-      }
-    }
-  }
-  return false;
+template <typename Predicate>
+bool AnyThread(const pb::Snapshot& sample, const Predicate& matches) {
+  return std::ranges::any_of(sample.processes(), [&](const pb::Process& process) {
+    return std::ranges::any_of(process.threads(), matches);
+  });
+}
+
+// Whether a file that some thread waits on has a holder that is `working`, or one that is not.
+bool AnyHolder(const pb::Snapshot& sample, bool working) {
+  return AnyThread(sample, [&](const pb::Thread& thread) {
+    return std::ranges::any_of(thread.awaited_files(), [&](const pb::AwaitedFile& file) {
+      return std::ranges::count(file.holders(), working, &pb::AwaitedFile::Holder::working) > 0;
+    });
+  });
+}
+
+// The native frame that the thread's GPU or collective wait would return to.
+const pb::Frame* CallerOfWait(const FrameRules& rules, const pb::Thread& thread) {
+  const auto waiting = rules.FindWaiting(thread);
+  if (!waiting || waiting->role == FrameRole::kIdle) return nullptr;
+  const auto is_native = [&](int i) {
+    return i < thread.frames_size() && thread.frames(i).kind() == pb::Frame::KIND_NATIVE;
+  };
+  // A Python function waits in the native code that it called.
+  int caller = 0;
+  while (caller <= waiting->frame && is_native(caller + 1)) ++caller;
+  return caller > 0 ? &thread.frames(caller) : nullptr;
 }
 
 }  // namespace
@@ -50,9 +66,10 @@ Watchdog::Step Watchdog::Due(Seconds now) const {
   const bool idle = idle_samples_ >= kLeastIdleSamples;
   if (idle && traced_ && last_sample_ - last_progress_ >= limits_.stall) return Step::kHang;
   if (limits_.total && now - start_ >= *limits_.total) return Step::kTimeout;
+  if (now < next_sample_) return Step::kNothing;
   // Begun early, so that it ends with the stall timeout.
-  if (idle && !traced_ && now - last_progress_ >= limits_.stall - TraceTime()) return Step::kTrace;
-  return now >= next_sample_ ? Step::kSample : Step::kNothing;
+  const bool trace = idle && !traced_ && now - last_progress_ >= limits_.stall / 2;
+  return trace ? Step::kTrace : Step::kSample;
 }
 
 void Watchdog::Observe(const pb::Snapshot& sample, const Context& context, Seconds now) {
@@ -62,16 +79,21 @@ void Watchdog::Observe(const pb::Snapshot& sample, const Context& context, Secon
     return;
   }
   const Progress::Reading reading = progress_.Observe(sample, now);
-  const bool moved = reading.moved || TraceShowsProgress(sample);
+  const bool moved =
+      reading.moved || AnyThread(sample, &pb::Thread::call_returned) || AnyHolder(sample, true);
   const bool excused = std::ranges::any_of(reading.sleepers, [&](const Progress::Sleeper& sleeper) {
     return Excuses(sleeper, context.main, now);
   });
   idle_samples_ = excused ? 0 : idle_samples_ + 1;
-  traced_ = !excused && (traced_ || context.traced);
+  // A lock's holder may only be pausing, so it is looked at again until the time is up.
+  const bool conclusive = now - last_progress_ >= limits_.stall || !AnyHolder(sample, false);
+  traced_ = !excused && (traced_ || (context.traced && conclusive));
   if (moved) Moved(now);
-  const auto deadlock = DeadlockFingerprint(sample, context.ignore_alarm ? context.main : 0);
+  const auto deadlock =
+      DeadlockFingerprint(*rules_, sample, context.ignore_alarm ? context.main : 0);
   if (std::exchange(deadlock_, deadlock) != deadlock) deadlock_since_ = now;
   polling_ = reading.polling;
+  NoteSuspects(sample);
   last_sample_ = now;
   if (const Seconds due = last_progress_ + limits_.stall; traced_ && due > now) {
     next_sample_ = std::min(next_sample_, due);
@@ -94,7 +116,11 @@ void Watchdog::Moved(Seconds now) {
   deadlock_.reset();
 }
 
-Seconds Watchdog::TraceTime() const { return std::min(limits_.stall / 2, kLongestTrace); }
+Seconds Watchdog::TraceTime(Seconds now) const {
+  const Seconds wanted = std::max(last_progress_ + limits_.stall - now, limits_.stall / 4);
+  const Seconds left = limits_.total ? start_ + *limits_.total - now : wanted;
+  return std::max(std::min(wanted, left), kShortestInterval);
+}
 
 void Watchdog::Explain(Step verdict, Seconds now, pb::Incident& incident) const {
   const std::string still = FormatDuration(now - last_progress_);
@@ -110,6 +136,23 @@ void Watchdog::Explain(Step verdict, Seconds now, pb::Incident& incident) const 
     incident.set_reason(fmt::format("No progress for {}; the stall timeout is {}{}.", still,
                                     FormatDuration(limits_.stall),
                                     limits_.tightened ? ", from this test's earlier passes" : ""));
+  }
+}
+
+void Watchdog::NoteSuspects(const pb::Snapshot& sample) {
+  suspects_.clear();
+  for (const pb::Process& process : sample.processes()) {
+    for (const pb::Thread& thread : process.threads()) {
+      const pb::Frame* caller = CallerOfWait(*rules_, thread);
+      // Tracing would make an epoll_wait fail with EINTR.
+      const bool polls =
+          polling_.contains(thread.tid()) && thread.wait().kind() != pb::Wait::KIND_IO;
+      if (caller == nullptr && !polls) continue;
+      pb::CaptureRequest::Suspect& suspect = suspects_.emplace_back();
+      suspect.set_pid(process.pid());
+      suspect.set_tid(thread.tid());
+      if (caller != nullptr) *suspect.mutable_caller() = *caller;
+    }
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "agent/watchdog/progress.h"
 #include "common/limits.h"
+#include "proto/helpers.pb.h"
 #include "proto/journal.pb.h"
 
 namespace torchdog {
@@ -37,7 +38,9 @@ class Watchdog {
   // There was progress that samples need not show, such as a new phase.
   void Moved(Seconds now);
 
-  Seconds TraceTime() const;
+  // For kTrace.
+  Seconds TraceTime(Seconds now) const;
+  const std::vector<pb::CaptureRequest::Suspect>& suspects() const { return suspects_; }
   // The threads that were polling at the last sample.
   const std::set<std::uint32_t>& polling() const { return polling_; }
   Seconds start() const { return start_; }
@@ -47,6 +50,7 @@ class Watchdog {
   const std::vector<pb::Incident::Reading>& readings() const { return readings_; }
 
  private:
+  void NoteSuspects(const pb::Snapshot& sample);
   bool Excuses(const Progress::Sleeper& sleeper, std::uint32_t main, Seconds now) const;
   Seconds Interval() const;
 
@@ -63,6 +67,7 @@ class Watchdog {
   std::optional<std::uint64_t> deadlock_;
   Seconds deadlock_since_{0};
   std::set<std::uint32_t> polling_;
+  std::vector<pb::CaptureRequest::Suspect> suspects_;
   std::vector<pb::Incident::Reading> readings_;
 };
 
