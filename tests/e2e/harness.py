@@ -11,13 +11,22 @@ import textwrap
 import uuid
 import xml.etree.ElementTree as ElementTree
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
+from typing import NamedTuple
+
+import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 KIT = Path(__file__).resolve().parent / "kit"
 TORCHDOG = Path(os.environ.get("TEST_TORCHDOG", ROOT / "build/bin/torchdog")).resolve()
 # Only so that a broken torchdog fails a test instead of hanging it.
 GIVE_UP_SECONDS = 240
+
+
+class Note(NamedTuple):
+    pid: int
+    text: str
 
 
 def is_alive(pid):
@@ -29,6 +38,13 @@ def is_alive(pid):
 
 def functions(thread):
     return [frame["function"] for frame in thread.get("frames", [])]
+
+
+@cache
+def evaluate(python, expression):
+    """What an interpreter makes of an expression, as text."""
+    code = f"import sys; from importlib.util import find_spec; print({expression})"
+    return subprocess.check_output([python, "-c", code], text=True).strip()
 
 
 class Result:
@@ -139,6 +155,20 @@ class Project:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(textwrap.dedent(text).lstrip("\n"))
         return path
+
+    def has(self, module):
+        return evaluate(self.python, f"bool(find_spec({module!r}))") == "True"
+
+    def require(self, module):
+        if not self.has(module):
+            pytest.skip(f"{self.python} has no {module}")
+
+    def notes(self):
+        """Take what the suite has passed to `kit.note()`, in order."""
+        path = self.path / ".notes"
+        lines = path.read_text().splitlines() if path.exists() else []
+        path.unlink(missing_ok=True)
+        return [Note(int(pid), text) for pid, text in (line.split(" ", 1) for line in lines)]
 
     def spawn(self, *words, env=None, folder=None, **popen):
         """Start any program in the project."""

@@ -22,3 +22,9 @@ def first_time(name):
     except FileExistsError:
         return False
     return True
+
+
+def note(text):
+    """Leave a line for `project.notes()`."""
+    with open(os.path.join(os.environ["KIT_PROJECT"], ".notes"), "a") as notes:
+        notes.write(f"{os.getpid()} {text}\n")
