@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 #include <re2/re2.h>
 
+#include <algorithm>
 #include <cmath>
 #include <map>
 
@@ -27,6 +28,7 @@ std::optional<Seconds> ParseDuration(std::string_view text) {
 }
 
 std::string FormatDuration(Seconds duration) {
+  duration = std::max(duration, Seconds(0));
   const long long tenths = std::llround(duration.count() * 10);
   if (tenths < 100 && tenths % 10 != 0) return fmt::format("{}.{}s", tenths / 10, tenths % 10);
   const long long seconds = std::llround(duration.count());

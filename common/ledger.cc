@@ -55,11 +55,15 @@ void Ledger::Apply(const pb::Event& event, Position position) {
   run.duration = std::chrono::milliseconds(event.time_ms());
 
   if (event.has_files_found()) {
-    for (const std::string& file : event.files_found().files()) AddEntry(file, std::nullopt);
+    for (const std::string& file : event.files_found().files()) {
+      AddEntry(file, std::nullopt);
+      run.files_left.insert(numbers_.back());
+    }
     run.left_work_to_others |= event.files_found().left_to_other_shards() > 0;
   } else if (event.has_file_collected()) {
     const EntryId file = Resolve(event.file_collected().file());
     entries_[file].collected = true;
+    run.files_left.erase(file);
     for (const std::string& test : event.file_collected().tests()) AddEntry(test, file);
     run.left_work_to_others |= event.file_collected().left_to_other_shards() > 0;
     workers_[event.file_collected().worker()].running.reset();
@@ -155,6 +159,7 @@ void Ledger::AddAttempt(const pb::Attempt& attempt, Position position) {
     entry.attempts.push_back(added);
   }
   entry.outcome = FinalOutcome(entry.attempts);
+  runs_.back().files_left.erase(id);
 
   WorkerState& worker = workers_[attempt.worker()];
   worker.running.reset();

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -51,6 +52,8 @@ class Ledger {
     std::optional<pb::RunFinished> finished;
     Seconds duration{0};
     bool left_work_to_others = false;
+    // Files that it found but never got to import. Another shard's import does not list their tests.
+    std::set<EntryId> files_left;
   };
 
   // Events must come in order. Throws UsageError for one that cannot follow those before it.

@@ -56,16 +56,24 @@ Launcher ToLauncher(std::string_view text) {
   throw UsageError("expected pytest or pytorch");
 }
 
-void SetLabel(Settings& settings, const std::string& text) {
-  std::string key;
-  std::string value;
-  if (!RE2::FullMatch(text, R"(([\w.-]+)=(.*))", &key, &value)) {
-    throw UsageError("expected KEY=VALUE, such as arch=gfx1151");
+void AddLabel(Settings& settings, const std::string& key, const std::string& value) {
+  if (!RE2::FullMatch(key, R"([\w.-]+)")) {
+    throw UsageError("a label's key may hold only letters, digits, '_', '.' and '-'");
   }
+  if (OneLine(value) != value) throw UsageError("a label's value must be one line of UTF-8 text");
   settings.labels[key] = value;
 }
 
+void SetLabel(Settings& settings, const std::string& text) {
+  const std::size_t equals = text.find('=');
+  if (equals == std::string::npos) throw UsageError("expected KEY=VALUE, such as arch=gfx1151");
+  AddLabel(settings, text.substr(0, equals), text.substr(equals + 1));
+}
+
 IsolationRule ToIsolationRule(const std::string& pattern, std::string_view process) {
+  if (pattern.empty() || FileOfTest(pattern) != pattern) {
+    throw UsageError("the pattern must match files, such as distributed/*.py");
+  }
   if (process == "file") return {pattern, Isolation::kFile};
   if (process == "test") return {pattern, Isolation::kTest};
   if (process == "shared") return {pattern, Isolation::kNone};
@@ -124,8 +132,8 @@ void AddTimeoutRules(Settings& settings, const YAML::Node& list) {
 
 void AddLabels(Settings& settings, const YAML::Node& labels) {
   yaml::ForEachKey(labels, "labels", {}, [&](const std::string& key, const YAML::Node& value) {
-    const std::string text = key + "=" + yaml::Scalar(value, key);
-    AtLine(value, [&] { SetLabel(settings, text); });
+    const std::string text = yaml::Scalar(value, key);
+    AtLine(value, [&] { AddLabel(settings, key, text); });
   });
 }
 

@@ -60,8 +60,8 @@ struct Option {
   std::string help;
   // Throws UsageError, saying what was expected.
   std::function<void(Settings&, const std::string&)> set;
-  bool repeats =
-      false;  // Each value adds to the others. A variable holds them with commas between.
+  // Each value adds to the others. A variable holds them with commas between.
+  bool repeats = false;
 
   std::string Flag() const;      // "--stall-timeout"
   std::string Variable() const;  // "TORCHDOG_STALL_TIMEOUT"

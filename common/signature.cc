@@ -15,17 +15,20 @@ namespace {
 constexpr std::size_t kNativeFrames = 3;
 constexpr std::size_t kLongestMessage = 160;
 
-// Drops template arguments, and the marks that a compiler leaves on the copies it makes.
+// Drops template arguments, the marks that a compiler leaves on the copies it makes, and the
+// namespace that says which of PyTorch's builds of a kernel this CPU runs.
 std::string PlainFunctionName(std::string_view function) {
+  static const RE2 kOperator(R"(\boperator<?$)");
   std::string name;
   int depth = 0;
   for (const char c : function) {
-    if (c == '<' && !name.ends_with("operator") && !name.ends_with("operator<")) ++depth;
+    if (c == '<' && (depth > 0 || !RE2::PartialMatch(name, kOperator))) ++depth;
     if (depth == 0) name += c;
     if (c == '>' && depth > 0) --depth;
   }
   static const RE2 kVolatile(
-      R"(\.(cold|part|isra|constprop|lto_priv|llvm|localalias)\b.*|#\d+|@.*)");
+      R"(\.(cold|part|isra|constprop|lto_priv|llvm|localalias)\b.*|#\d+|@.*)"
+      R"(|\[abi:\w+\]|\b(DEFAULT|AVX2|AVX512)::)");
   RE2::GlobalReplace(&name, kVolatile, "");
   return name;
 }

@@ -48,6 +48,7 @@ std::string_view NameOfTest(std::string_view id) {
 }
 
 bool MatchesPattern(std::string_view pattern, std::string_view id) {
+  if (pattern.starts_with("./")) pattern.remove_prefix(2);
   while (!Glob(pattern, id)) {
     const std::size_t slash = FileOfTest(id).find('/');
     if (slash == kNone) return false;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <charconv>
+#include <cmath>
 #include <numeric>
 
 namespace torchdog {
@@ -104,25 +105,28 @@ std::optional<std::uint64_t> ParseUnsigned(std::string_view text, int base) {
 std::optional<double> ParseDouble(std::string_view text) {
   double value = 0;
   const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
-  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
+  const bool whole = error == std::errc() && end == text.end();
+  return whole && std::isfinite(value) ? std::optional(value) : std::nullopt;
 }
 
 std::string DecodeText(std::string_view bytes) {
   if (bytes.starts_with("\xEF\xBB\xBF")) return std::string(bytes.substr(3));
   const bool big_endian = bytes.starts_with("\xFE\xFF");
   if (!big_endian && !bytes.starts_with("\xFF\xFE")) return std::string(bytes);
+  const auto unit = [&](std::size_t at) -> char32_t {
+    if (at + 1 >= bytes.size()) return 0;
+    const char32_t first = static_cast<unsigned char>(bytes[at]);
+    const char32_t second = static_cast<unsigned char>(bytes[at + 1]);
+    return big_endian ? first << 8 | second : second << 8 | first;
+  };
+  constexpr char32_t kReplacement = 0xFFFD;
   std::string text;
-  char32_t high = 0;
   for (std::size_t i = 2; i + 1 < bytes.size(); i += 2) {
-    const auto byte = [&](std::size_t at) {
-      return char32_t{static_cast<unsigned char>(bytes[at])};
-    };
-    const char32_t unit = big_endian ? byte(i) << 8 | byte(i + 1) : byte(i + 1) << 8 | byte(i);
-    if (unit >= 0xD800 && unit < 0xDC00) {
-      high = unit;
+    if ((unit(i) & 0xFC00) == 0xD800 && (unit(i + 2) & 0xFC00) == 0xDC00) {
+      AppendUtf8(text, 0x10000 + ((unit(i) & 0x3FF) << 10) + (unit(i + 2) & 0x3FF));
+      i += 2;
     } else {
-      AppendUtf8(text, high == 0 ? unit : 0x10000 + ((high & 0x3FF) << 10) + (unit & 0x3FF));
-      high = 0;
+      AppendUtf8(text, (unit(i) & 0xF800) == 0xD800 ? kReplacement : unit(i));
     }
   }
   return text;
@@ -171,12 +175,13 @@ void AppendUtf8(std::string& text, char32_t code_point) {
 }
 
 std::string Ellipsize(std::string_view text, std::size_t width) {
+  const std::string dots(std::min<std::size_t>(width, 3), '.');
   std::size_t characters = 0;
   std::size_t cut = 0;
   for (std::size_t i = 0; i < text.size(); ++i) {
     if (IsContinuation(text[i])) continue;
-    if (characters + 3 <= width) cut = i;
-    if (++characters > width) return std::string(text.substr(0, cut)) + "...";
+    if (characters + dots.size() <= width) cut = i;
+    if (++characters > width) return std::string(text.substr(0, cut)) + dots;
   }
   return std::string(text);
 }

@@ -18,7 +18,7 @@ std::string_view LastLine(std::string_view text);  // That is not blank.
 std::string_view Basename(std::string_view path);
 std::string Uppercase(std::string text);  // ASCII only.
 
-// The whole text must be the number.
+// The whole text must be the number, and the number must be finite.
 std::optional<std::uint64_t> ParseUnsigned(std::string_view text, int base = 10);
 std::optional<double> ParseDouble(std::string_view text);
 

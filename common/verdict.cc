@@ -75,6 +75,12 @@ Verdict Judge(const Ledger& ledger) {
   if (const std::size_t not_run = counts[pb::OUTCOME_NOT_RUN]; not_run > 0) {
     return {kExitIncomplete, stopped.empty() ? Plural(not_run, "test") + " did not run" : stopped};
   }
+  for (const Ledger::Run& run : ledger.runs()) {
+    if (run.files_left.empty()) continue;
+    return {kExitIncomplete,
+            fmt::format("shard {}/{} ended before it imported {}", run.started.shard(),
+                        run.started.shard_count(), ledger.entries()[*run.files_left.begin()].id)};
+  }
   if (!HasTests(ledger)) {
     return {kExitIncomplete, "no tests were collected; check the paths, -k and -m"};
   }

@@ -17,7 +17,7 @@ class Recorder {
 
   void Observe(Observer observer) { observer_ = std::move(observer); }
 
-  // These throw MachineError.
+  // These throw MachineError. Bytes that are not UTF-8 are recorded spelt out.
   void Record(pb::Event event);
   void Flush() { writer_.Flush(); }
 

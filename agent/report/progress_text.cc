@@ -43,7 +43,8 @@ double Fraction(const RunStatus& status) {
   if (status.files_to_import == 0) {
     return static_cast<double>(tally.done) / static_cast<double>(tally.total);
   }
-  return status.remaining ? status.elapsed / (status.elapsed + *status.remaining) : 0;
+  if (!status.remaining || status.elapsed <= Seconds(0)) return 0;
+  return status.elapsed / (status.elapsed + *status.remaining);
 }
 
 }  // namespace
