@@ -1,0 +1,73 @@
+"""Runs clang-tidy on the project, from build/compile_commands.json.
+
+Usage: python3 .ci/tidy.py [FILE_OR_FOLDER...]
+
+Nearly all of clang-tidy's time goes into the libraries' headers, once for each file. So the files
+of a CMake target are checked together, as one translation unit.
+"""
+
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parents[1]
+BUILD = ROOT / "build"
+
+
+def find_groups(wanted):
+    """The source files beneath `wanted`, by the compiler options that they share."""
+    groups = defaultdict(list)
+    for entry in json.loads((BUILD / "compile_commands.json").read_text()):
+        file = Path(entry["file"]).resolve()
+        if file.is_relative_to(BUILD) or not any(map(file.is_relative_to, wanted)):
+            continue
+        words = shlex.split(entry["command"])
+        output = words.index("-o")
+        target = words[output + 1].partition(".dir/")[0]
+        groups[target, tuple(words[1:output])].append(file)
+    return [(files, options) for (_, options), files in groups.items()]
+
+
+def run_tidy(files, options):
+    # The first file is the main one, so that a file checked alone gets every check.
+    with tempfile.NamedTemporaryFile("w", suffix=".h") as others:
+        others.writelines(f'#include "{file}"  // NOLINT\n' for file in files[1:])
+        others.flush()
+        command = ["clang-tidy-19", "--quiet", files[0], "--", *options, "-include", others.name]
+        return subprocess.run(command, capture_output=True, text=True, cwd=BUILD)
+
+
+def check(files, options):
+    """Print the findings, and return whether there were none."""
+    result = run_tidy(files, options)
+    if "[clang-diagnostic-error]" in result.stdout and len(files) > 1:
+        # Two of the files may use one name for different things.
+        error = next(line for line in result.stdout.splitlines() if " error: " in line)
+        print(f"checking {len(files)} files in two halves, because of {error}", flush=True)
+        half = len(files) // 2
+        return check(files[:half], options) & check(files[half:], options)
+    if result.returncode != 0:
+        print(result.stdout or result.stderr, flush=True)
+    return result.returncode == 0
+
+
+def main():
+    groups = find_groups([Path(path).resolve() for path in sys.argv[1:]] or [ROOT])
+    if not groups:
+        sys.exit("clang-tidy: the build has no such source files")
+    groups.sort(key=lambda group: -len(group[0]))
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        clean = list(pool.map(lambda group: check(*group), groups))
+    count = sum(len(files) for files, _ in groups)
+    print(f"clang-tidy: {count} files, {'clean' if all(clean) else 'with findings'}")
+    sys.exit(not all(clean))
+
+
+if __name__ == "__main__":
+    main()
