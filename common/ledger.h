@@ -52,7 +52,8 @@ class Ledger {
     std::optional<pb::RunFinished> finished;
     Seconds duration{0};
     bool left_work_to_others = false;
-    // Files that it found but never got to import. Another shard's import does not list their tests.
+    // Files that it found but never got to import. Another shard's import does not list their
+    // tests.
     std::set<EntryId> files_left;
   };
 

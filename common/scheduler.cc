@@ -97,8 +97,9 @@ void Scheduler::CollectFailed(WorkerId id, bool retry) {
   if (!worker.chunk) return;
   // A failed import may have left half of the file behind, so the worker is no longer fresh.
   worker.reached[worker.chunk->file] = std::numeric_limits<EntryId>::max();
-  if (worker.chunk->purpose == Purpose::kFirstAttempt)
+  if (worker.chunk->purpose == Purpose::kFirstAttempt) {
     worker.chunk->purpose = Purpose::kRetryImport;
+  }
   if (retry) GiveBack(worker);
   worker.chunk.reset();
 }

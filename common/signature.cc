@@ -26,9 +26,8 @@ std::string PlainFunctionName(std::string_view function) {
     if (depth == 0) name += c;
     if (c == '>' && depth > 0) --depth;
   }
-  static const RE2 kVolatile(
-      R"(\.(cold|part|isra|constprop|lto_priv|llvm|localalias)\b.*|#\d+|@.*)"
-      R"(|\[abi:\w+\]|\b(DEFAULT|AVX2|AVX512)::)");
+  static const RE2 kVolatile(R"(\.(cold|part|isra|constprop|lto_priv|llvm|localalias)\b.*|#\d+|@.*)"
+                             R"(|\[abi:\w+\]|\b(DEFAULT|AVX2|AVX512)::)");
   RE2::GlobalReplace(&name, kVolatile, "");
   return name;
 }

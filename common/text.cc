@@ -170,8 +170,9 @@ void AppendUtf8(std::string& text, char32_t code_point) {
   }
   int following = 1 + (code_point >= 0x800 ? 1 : 0) + (code_point >= 0x10000 ? 1 : 0);
   text += static_cast<char>((0xFF80U >> following) | (code_point >> (6 * following)));
-  while (following-- > 0)
+  while (following-- > 0) {
     text += static_cast<char>(0x80 | ((code_point >> (6 * following)) & 0x3F));
+  }
 }
 
 std::string Ellipsize(std::string_view text, std::size_t width) {

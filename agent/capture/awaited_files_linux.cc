@@ -62,8 +62,9 @@ void FindHolders(const Waiters& waiters) {
     for (const auto& [fd, name] : procfs::OpenFiles(pid)) open.insert(ValidUtf8(name));
     for (const auto& [path, waiter] : waiters) {
       const auto& [waiting_pid, file] = waiter;
-      if (pid == waiting_pid || !open.contains(path) || file->holders_size() == kMostHolders)
+      if (pid == waiting_pid || !open.contains(path) || file->holders_size() == kMostHolders) {
         continue;
+      }
       pb::AwaitedFile::Holder& holder = *file->add_holders();
       holder.set_pid(pid);
       holder.set_command(OneLine(Trim(procfs::Read(pid, "comm"))));
@@ -71,8 +72,9 @@ void FindHolders(const Waiters& waiters) {
     }
   }
   if (!holders.empty()) std::this_thread::sleep_for(kWindow);
-  for (auto& [holder, before] : holders)
+  for (auto& [holder, before] : holders) {
     holder->set_working(Worked(before, UsageOfTree(holder->pid())));
+  }
 }
 
 }  // namespace

@@ -144,8 +144,9 @@ const PythonReader::Code& PythonReader::CodeAt(Address address) {
 }
 
 std::int64_t PythonReader::Instruction(Address frame, Address code) {
-  if (layout_.minor == 10)
+  if (layout_.minor == 10) {
     return memory_.Get<std::int32_t>(frame + layout_.instruction).value_or(0);
+  }
   Address bytecode = code + layout_.bytecode;
   if (layout_.bytecode_copies != 0) {
     const Address copy = memory_.Get<std::uint32_t>(frame + layout_.bytecode_copy).value_or(0);

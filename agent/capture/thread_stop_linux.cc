@@ -54,8 +54,9 @@ class Tracer {
   Tracer& operator=(const Tracer&) = delete;
 
   ~Tracer() {
-    for (const auto& [tid, signal] : signal_to_deliver_)
+    for (const auto& [tid, signal] : signal_to_deliver_) {
       ptrace(PTRACE_DETACH, tid, nullptr, signal);
+    }
   }
 
   const StoppedThreads& threads() const { return threads_; }

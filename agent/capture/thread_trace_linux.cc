@@ -95,8 +95,9 @@ class TracedThread {
   void OnSystemCall() {
     user_regs_struct r = {};
     // On the way in, the kernel has put this in place of the result.
-    if (ptrace(PTRACE_GETREGS, tid_, nullptr, &r) != 0 || static_cast<long>(r.rax) != -ENOSYS)
+    if (ptrace(PTRACE_GETREGS, tid_, nullptr, &r) != 0 || static_cast<long>(r.rax) != -ENOSYS) {
       return;
+    }
     finishing_ |= ++calls_ == kMostCalls;
     switch (r.orig_rax) {
       case SYS_access:

@@ -22,8 +22,9 @@ std::string Overview(const std::vector<Command>& commands) {
   std::string text =
       "torchdog runs PyTorch test suites, says where each hang or crash happened, and runs the "
       "rest.\n\nUsage: torchdog COMMAND [OPTIONS]\n\nCommands:\n";
-  for (const Command& command : commands)
+  for (const Command& command : commands) {
     text += fmt::format("  {:8}{}\n", command.name, command.summary);
+  }
   return fmt::format(
       "{}\nExamples:\n  torchdog run -- test/test_nn.py -k 'not large'\n  torchdog run "
       "--help\n\n{}\n",
@@ -78,8 +79,9 @@ std::optional<Arguments> Parse(const Command& command, std::span<const std::stri
     if (word.starts_with('-')) RejectFlag(command, word);
     arguments.operands.push_back(word);
   }
-  if (separator != words.end())
+  if (separator != words.end()) {
     arguments.operands.insert(arguments.operands.end(), separator + 1, words.end());
+  }
   return arguments;
 }
 
@@ -104,8 +106,9 @@ int RunCommandLine(const std::vector<std::string>& words) {
     throw UsageError(fmt::format("there is no command '{}'.{} See torchdog --help.", name,
                                  DidYouMean(name, known)));
   }
-  if (const auto arguments = Parse(*command, std::span(words).subspan(1)))
+  if (const auto arguments = Parse(*command, std::span(words).subspan(1))) {
     return command->run(*arguments);
+  }
   fmt::print("{}", Help(*command));
   return kExitGreen;
 }

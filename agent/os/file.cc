@@ -97,8 +97,9 @@ void WriteFile(const Path& path, std::string_view data) {
 void MakeFolders(const Path& path) {
   std::error_code error;
   if (!path.empty()) std::filesystem::create_directories(path, error);
-  if (error)
+  if (error) {
     throw MachineError(fmt::format("cannot create {}: {}", path.string(), error.message()));
+  }
 }
 
 std::string RandomToken() {

@@ -33,7 +33,9 @@ def assigned(name: str, source: str) -> str:
 def main() -> None:
     report("python", ".".join(platform.python_version_tuple()[:2]))
     if importlib.util.find_spec("pytest"):
-        report("pytest", assigned("(?:__version__|version)", package_file("_pytest", "_version.py")))
+        report(
+            "pytest", assigned("(?:__version__|version)", package_file("_pytest", "_version.py"))
+        )
     source = package_file("torch", "version.py")
     torch = assigned("__version__", source)
     # A nightly's exact ROCm is only in the wheel's name: "2.10.0+rocm7.14.0a20260531".

@@ -90,8 +90,9 @@ void Console::ShowSummary(const Ledger& ledger, const Verdict& verdict) {
 }
 
 void Console::Notice(const std::string& text) {
-  if (notices_.insert(text).second)
+  if (notices_.insert(text).second) {
     Print(fmt::format("{} {}\n", style_.Yellow("Note:"), OneLine(text)));
+  }
 }
 
 void Console::Print(std::string_view lines) { PrintNow(EraseBar().append(lines)); }

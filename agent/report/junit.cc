@@ -60,8 +60,9 @@ class Cases {
  public:
   explicit Cases(const Record& record) : record_(record) {
     for (const Ledger::Incident& incident : record.ledger.incidents()) {
-      if (IsRed(record.ledger, incident.summary))
+      if (IsRed(record.ledger, incident.summary)) {
         incidents_[incident.summary.test()].push_back(&incident);
+      }
     }
   }
 
@@ -124,8 +125,9 @@ class Cases {
     SetNames(node, entry.id);
     SetAttribute(node, "time", fmt::format("{:.3f}", last.duration_s()));
     std::vector<std::pair<std::string, std::string>> properties;
-    for (const pb::Property& one : last.properties())
+    for (const pb::Property& one : last.properties()) {
       properties.emplace_back(one.name(), one.value());
+    }
     AddProperties(node, properties);
     AddOutcome(node, entry, last);
     // Surefire's names for the attempts that did not decide.

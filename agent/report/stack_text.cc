@@ -72,8 +72,9 @@ std::string FormatFrames(const pb::Thread& thread, std::size_t most, const Style
   frames.resize(frames.size() - cut);
   std::size_t width = 0;
   for (const pb::Frame* frame : frames) {
-    if (frame->function().size() <= kWidestColumn)
+    if (frame->function().size() <= kWidestColumn) {
       width = std::max(width, frame->function().size());
+    }
   }
 
   std::string text;
@@ -195,8 +196,9 @@ std::string FormatSnapshot(const pb::Snapshot& snapshot, std::span<const std::ui
     text += Heading(group, style);
     text += FormatFrames(*thread, group.first ? kBriefFramesOfFirst : kBriefFramesOfOthers, style);
     if (group.first || !style.brief) text += FormatGaps(thread->gaps(), "    ", style);
-    if (introduced.insert(process->pid()).second)
+    if (introduced.insert(process->pid()).second) {
       text += FormatGaps(process->gaps(), "    ", style);
+    }
   }
   if (left_out > 0) text += fmt::format("  ... and {}\n", Plural(left_out, "more thread"));
   if (snapshot.processes_size() > (style.brief ? 1 : 0)) text += FormatProcesses(snapshot, style);

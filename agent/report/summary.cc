@@ -28,8 +28,9 @@ std::string Colored(pb::Outcome outcome, const std::string& text, const Style& s
 std::string List(const std::vector<std::string>& items) {
   std::string text;
   for (std::size_t i = 0; i < std::min(items.size(), kMostListed); ++i) text += items[i];
-  if (items.size() > kMostListed)
+  if (items.size() > kMostListed) {
     text += fmt::format("... and {} more\n", items.size() - kMostListed);
+  }
   return text;
 }
 

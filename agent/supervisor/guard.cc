@@ -122,8 +122,9 @@ void Guard::Sample(bool trace) {
   const Seconds trace_time = trace ? watchdog.TraceTime(run_.Now()) : Seconds(0);
   pb::CaptureRequest request = Request(Depth::DEPTH_SAMPLE, kSampleBudget + trace_time);
   request.set_trace_s(trace_time.count());
-  if (trace)
+  if (trace) {
     request.mutable_suspects()->Add(watchdog.suspects().begin(), watchdog.suspects().end());
+  }
   tracing_ = trace;
   Capture(std::move(request), [this](pb::Snapshot sample) {
     if (sample.gaps().empty()) return Observe(std::move(sample));

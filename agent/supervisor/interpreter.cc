@@ -49,8 +49,9 @@ std::string Probe(EventLoop& loop, const Path& python) {
   loop.OnStopSignal([&](const std::string& name) { end("cancelled by " + name); });
   loop.Run();
   loop.OnStopSignal({});
-  if (!problem.empty())
+  if (!problem.empty()) {
     throw MachineError(fmt::format("cannot run {}: {}", python.string(), problem));
+  }
   return output.Text();
 }
 

@@ -34,8 +34,9 @@ Run::Run(EventLoop& loop, const Settings& settings, pb::RunStarted started)
   started.set_shard(settings.shard.index);
   started.set_shard_count(settings.shard.count);
   started.set_allow_flaky_incidents(settings.allow_flaky_incidents);
-  for (const auto& [key, value] : settings.labels)
+  for (const auto& [key, value] : settings.labels) {
     (*started.mutable_labels())[key] = ValidUtf8(value);
+  }
   pb::Event event;
   *event.mutable_run_started() = std::move(started);
   recorder_.Record(std::move(event));

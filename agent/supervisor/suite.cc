@@ -91,8 +91,9 @@ std::optional<pb::Attempt> Suite::Imported(WorkerId worker, EntryId file, Findin
   std::optional<pb::Attempt> attempt;
   const auto own = std::ranges::find(findings.uncollected, name, &Findings::Uncollected::name);
   if (own != findings.uncollected.end()) {
-    if (IsFailure(own->attempt.outcome()) || (!IsListed(file) && IsOurs(*own)))
+    if (IsFailure(own->attempt.outcome()) || (!IsListed(file) && IsOurs(*own))) {
       attempt = own->attempt;
+    }
     findings.uncollected.erase(own);
   }
   if (attempt) attempt->set_duration_s(took.count());
@@ -129,8 +130,9 @@ void Suite::ListTests(WorkerId worker, EntryId file, Findings& findings, Seconds
       static_cast<std::uint32_t>(findings.tests.size() - plans.size()));
   findings.tests = {};
   std::erase_if(findings.uncollected, [&](const auto& test_class) { return !IsOurs(test_class); });
-  for (const Findings::Uncollected& test_class : findings.uncollected)
+  for (const Findings::Uncollected& test_class : findings.uncollected) {
     collected.add_tests(test_class.name);
+  }
   run_.recorder().Record(std::move(event));
 
   for (auto& [name, attempt] : findings.uncollected) RecordUncollected(worker, entry++, attempt);

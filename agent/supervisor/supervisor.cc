@@ -77,8 +77,9 @@ ExitStatus RunSuite(const Settings& settings, const std::vector<std::string>& py
   pb::RunStarted started;
   started.set_python(ValidUtf8(interpreter.path.string()));
   for (const std::string& arg : pytest_args) started.add_pytest_args(ValidUtf8(arg));
-  for (const auto& [key, value] : DetectLabels(&interpreter))
+  for (const auto& [key, value] : DetectLabels(&interpreter)) {
     (*started.mutable_labels())[key] = ValidUtf8(value);
+  }
   Run run(loop, settings, std::move(started));
   Suite suite(run,
               {.python = interpreter.path,

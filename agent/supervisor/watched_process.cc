@@ -293,8 +293,9 @@ void WatchedProcess::Identify(pb::Incident& incident) const {
   incident.set_worker(id_);
   if (last_test_) incident.set_after_test(entries[*last_test_].id);
   if (running_) incident.set_test(entries[*running_].id);
-  if (const auto entry = running_ ? running_ : last_test_)
+  if (const auto entry = running_ ? running_ : last_test_) {
     incident.set_command(callbacks_.command(*entry));
+  }
 }
 
 void WatchedProcess::Blame(const pb::Incident& incident, pb::Outcome outcome) {

@@ -59,8 +59,9 @@ pb::Launch Worker::PrepareLaunch() {
        script_ ? invocation.ScriptWorker(suite_.PathOf(*script_)) : invocation.Worker()) {
     launch.add_command(word);
   }
-  for (const std::string& variable : faults_.Install(scratch_.path()))
+  for (const std::string& variable : faults_.Install(scratch_.path())) {
     launch.add_environment(variable);
+  }
   launch.add_environment(InstallPlugin(scratch_.path()));
   launch.add_environment("_TORCHDOG_CHANNEL=" + listener_.address());
   launch.add_environment("_TORCHDOG_MARKER=" + marker_);
@@ -195,8 +196,9 @@ void Worker::BeginActivity(const Message& message) {
   if (kind == "start") {
     const std::optional<EntryId> test =
         rerunning_ ? std::exchange(rerunning_, {}) : suite_.scheduler().Started(id_, run_.Now());
-    if (test)
+    if (test) {
       process_.BeginTest(*test, suite_.history().LongestPass(run_.ledger().entries()[*test].id));
+    }
   } else if (kind == "collecting") {
     process_.BeginLoading(pb::PHASE_COLLECT, importing_);
   } else if (kind == "cleanup") {

@@ -7,9 +7,11 @@ namespace {
 
 TEST(Duration, Parses) {
   const std::vector<std::pair<const char*, double>> cases = {
-      {"90", 90},   {" 1.5s ", 1.5}, {"500ms", 0.5},   {"15m", 900},  {"15 min", 900},
-      {"2sec", 2},  {"1h30m", 5400}, {"1h 30m", 5400}, {"1d", 86400}, {"0", 0}};
-  for (const auto& [text, seconds] : cases) EXPECT_EQ(ParseDuration(text), Seconds(seconds)) << text;
+      {"90", 90},  {" 1.5s ", 1.5}, {"500ms", 0.5},   {"15m", 900},  {"15 min", 900},
+      {"2sec", 2}, {"1h30m", 5400}, {"1h 30m", 5400}, {"1d", 86400}, {"0", 0}};
+  for (const auto& [text, seconds] : cases) {
+    EXPECT_EQ(ParseDuration(text), Seconds(seconds)) << text;
+  }
 }
 
 TEST(Duration, RejectsWhatItWouldHaveToGuess) {

@@ -100,11 +100,10 @@ void FakePool::Import(WorkerId id, EntryId number) {
   for (std::size_t i = 0; is_new && i < file.tests.size(); ++i) {
     FakeTest& test = file.tests[i];
     const char initial = test.name[0];
-    plans->second.push_back({static_cast<EntryId>(tests_.size()),
-                             file.timed ? std::optional(Seconds(test.ticks)) : std::nullopt,
-                             i > 0 && std::isupper(initial) != 0 &&
-                                 file.tests[i - 1].name[0] == initial,
-                             test.serial});
+    plans->second.push_back(
+        {static_cast<EntryId>(tests_.size()),
+         file.timed ? std::optional(Seconds(test.ticks)) : std::nullopt,
+         i > 0 && std::isupper(initial) != 0 && file.tests[i - 1].name[0] == initial, test.serial});
     tests_.push_back(&test);
   }
   scheduler_.Collected(id, plans->second, Seconds(file.import_ticks));

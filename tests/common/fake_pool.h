@@ -15,7 +15,7 @@ struct FakeTest {
   std::string name;  // Neighbours that begin with the same capital letter are a class.
   int ticks = 1;
   bool serial = false;
-  int failures = 0;  // It fails this often, and is retried each time.
+  int failures = 0;    // It fails this often, and is retried each time.
   bool fatal = false;  // Each failure kills the worker.
 };
 

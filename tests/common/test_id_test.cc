@@ -9,13 +9,13 @@ TEST(TestId, HasThreeParts) {
   struct Case {
     const char *id, *file, *test_class, *name;
   };
-  for (const Case& c : std::vector<Case>{
-           {"t/a.py::T::test_x", "t/a.py", "T", "test_x"},
-           {"a.py::test_x", "a.py", "", "test_x"},
-           {"a.py::Outer::Inner::test_x", "a.py", "Outer::Inner", "test_x"},
-           {"a.py::test_x[at::add]", "a.py", "", "test_x[at::add]"},
-           {"t[1]/a.py::T::test_x[::1]", "t[1]/a.py", "T", "test_x[::1]"},
-           {"a.py", "a.py", "", "a.py"}}) {
+  for (const Case& c :
+       std::vector<Case>{{"t/a.py::T::test_x", "t/a.py", "T", "test_x"},
+                         {"a.py::test_x", "a.py", "", "test_x"},
+                         {"a.py::Outer::Inner::test_x", "a.py", "Outer::Inner", "test_x"},
+                         {"a.py::test_x[at::add]", "a.py", "", "test_x[at::add]"},
+                         {"t[1]/a.py::T::test_x[::1]", "t[1]/a.py", "T", "test_x[::1]"},
+                         {"a.py", "a.py", "", "a.py"}}) {
     EXPECT_EQ(FileOfTest(c.id), c.file) << c.id;
     EXPECT_EQ(ClassOfTest(c.id), c.test_class) << c.id;
     EXPECT_EQ(NameOfTest(c.id), c.name) << c.id;

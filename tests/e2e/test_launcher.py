@@ -20,7 +20,9 @@ def test_after(): test_main_ran()
 def test_each_file_runs_as_a_script(any_project):
     any_project.write("test_a.py", TESTS + MAIN)
     any_project.write("sub/test_b.py", TESTS + MAIN)
-    result = any_project.run("--launcher", "pytorch", "--", "test_a.py", "sub/test_b.py::test_after")
+    result = any_project.run(
+        "--launcher", "pytorch", "--", "test_a.py", "sub/test_b.py::test_after"
+    )
     assert result.outcomes == {
         "test_a.py::test_main_ran": "passed",
         "test_a.py::test_crash": "crashed",

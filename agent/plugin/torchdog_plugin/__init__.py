@@ -46,7 +46,9 @@ def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
     option = config.option
     for name, flag in ("usepdb", "--pdb"), ("trace", "--trace"), ("collectonly", "--collect-only"):
         if getattr(option, name, False):
-            _channel.send("usage", f"pytest's {flag} does not work under torchdog; use plain pytest")
+            _channel.send(
+                "usage", f"pytest's {flag} does not work under torchdog; use plain pytest"
+            )
 
     processes = getattr(option, "numprocesses", None)
     if processes or getattr(option, "tx", None):

@@ -118,7 +118,9 @@ class Collector:
         self._tests.update(chosen)
         if announce:
             for test, item in chosen.items():
-                self._channel.queue("test", test, "serial" * bool(item.get_closest_marker("serial")))
+                self._channel.queue(
+                    "test", test, "serial" * bool(item.get_closest_marker("serial"))
+                )
 
     def test(self, name: str) -> pytest.Item | None:
         return self._tests.get(name)
@@ -126,7 +128,9 @@ class Collector:
     @staticmethod
     def _name(item: pytest.Item, file: str, prefix: int, taken: dict[str, pytest.Item]) -> str:
         """The node id, made unique if it must be."""
-        name = first = encodable(file + item.nodeid[prefix:] if "::" in item.nodeid else item.nodeid)
+        name = first = encodable(
+            file + item.nodeid[prefix:] if "::" in item.nodeid else item.nodeid
+        )
         copies = 1
         while name in taken and taken[name] is not item:
             copies += 1
