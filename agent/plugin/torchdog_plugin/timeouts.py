@@ -35,7 +35,8 @@ class Timeouts:
 
     def _send_marker(self, item: pytest.Item, func_only: bool) -> bool:
         marker = item.get_closest_marker("timeout")
-        if marker is None or hasattr(item.config.hook, "pytest_timeout_set_timer"):
+        # Our own implementation makes the hook exist. Only pytest-timeout specifies it.
+        if marker is None or item.config.hook.pytest_timeout_set_timer.has_spec():
             return False
         with suppress(IndexError, TypeError, ValueError):
             seconds = float(marker.kwargs.get("timeout") or marker.args[0])
