@@ -24,6 +24,7 @@ constexpr std::size_t kMostStoppedForSample = 16;
 constexpr double kNoticeableCpuSeconds = 0.01;
 // Where glibc keeps a thread's id, in the structure that a pthread handle points to.
 constexpr Address kTidInPthread = 0x2d0;
+constexpr Address kAnyAddress = 0x10000;
 
 Deadline Soon(Deadline::duration delay, Deadline limit) {
   return std::min(std::chrono::steady_clock::now() + delay, limit);
@@ -115,7 +116,14 @@ class ProcessCapture {
 
   void FindPython() {
     const auto python = known_.native.FindPython();
-    if (!python) return;
+    if (!python) {
+      // A kernel may show the memory map, yet refuse the program's name and its memory.
+      memory_.Get<char>(kAnyAddress);
+      if (request_.faulthandler().pid() == process_.pid()) {
+        unreadable_ = "torchdog cannot find the interpreter's symbols";
+      }
+      return;
+    }
     const std::uint32_t version = memory_.Get<std::uint32_t>(python->version).value_or(0);
     const int minor = static_cast<int>((version >> 16) & 0xFF);
     if (version != 0) {
@@ -185,12 +193,20 @@ class ProcessCapture {
       std::ranges::copy(request_.held().registers(), registers.begin());
       return registers;
     }
-    if (stopped.registers.contains(tid)) return stopped.registers.at(tid);
+    const auto call = calls_.find(tid);
+    if (stopped.registers.contains(tid)) {
+      registers = stopped.registers.at(tid);
+      // It woke between the two readings, and the wait would contradict the stack.
+      if (call != calls_.end() && registers[kStackPointer] != call->second.stack) {
+        thread.clear_wait();
+        thread.set_state(pb::Thread::STATE_RUNNING);
+      }
+      return registers;
+    }
 
     std::string why = "the thread was left running";
     if (thread.state() == pb::Thread::STATE_UNINTERRUPTIBLE) why = "the thread cannot be stopped";
     if (stopped.failures.contains(tid)) why = stopped.failures.at(tid);
-    const auto call = calls_.find(tid);
     if (call == calls_.end()) {
       thread.add_gaps("no native frames: " + why);
       return std::nullopt;

@@ -186,12 +186,12 @@ class Project:
     def torchdog(self, *words, **options):
         return self.spawn(TORCHDOG, *words, **options).wait()
 
-    def start(self, *args, command="run", **options):
+    def start(self, *args, command="run", under=(), **options):
         """Start `run` or `exec` with a new run folder. `run` has no retries unless asked."""
         self._runs += 1
         folder = self.path / f".out{self._runs}"
         usual = ["--python", self.python, "--retries", "0"] if command == "run" else []
-        words = [TORCHDOG, command, "--out", folder, *usual, *args]
+        words = [*under, TORCHDOG, command, "--out", folder, *usual, *args]
         return self.spawn(*words, folder=folder, **options)
 
     def run(self, *args, **options):

@@ -37,7 +37,7 @@ STUCK = """
 def own_frames(thread):
     return [
         (frame["function"], frame["line"])
-        for frame in thread["frames"]
+        for frame in thread.get("frames", [])
         if frame.get("file", "").endswith("test_a.py") and frame["function"] != "<listcomp>"
     ]
 
@@ -65,7 +65,9 @@ def test_frames_of_every_thread(any_project):
     expected = ask_py_spy(any_project.meet().pid)
     running.process.terminate()
     result = running.wait()
-    main, other = result.threads()
+    main, *others = result.threads()
+    # Plugins may have threads too.
+    (other,) = filter(own_frames, others)
     assert own_frames(main) == [
         ("<lambda>", 15),
         ("décorée" if version_of(any_project) in READABLE else r"d\xe9cor\xe9e", 4),
