@@ -1,5 +1,6 @@
 """A run that is cancelled, killed or cut short still tells what it knew."""
 
+import ctypes
 import os
 import select
 import signal
@@ -24,6 +25,11 @@ OUTCOMES = {
     "test_a.py::test_running": "not_run",
     "test_a.py::test_waiting": "not_run",
 }
+
+
+def pidfd_open(pid):
+    """Builds of Python for old kernels lack `os.pidfd_open`."""
+    return ctypes.CDLL(None).syscall(434, pid, 0)
 
 
 def report(project, folder):
@@ -61,7 +67,7 @@ def test_after_sigkill_no_worker_is_left_and_the_journal_tells(project):
     project.write("test_a.py", SUITE)
     running = project.start(env={"TMPDIR": str(project.write("scratch/keep", "").parent)})
     project.meet()
-    handles = [os.pidfd_open(pid) for pid in project.survivors()]
+    handles = [pidfd_open(pid) for pid in project.survivors()]
     running.process.kill()
     for handle in handles:
         assert select.select([handle], [], [], GIVE_UP_SECONDS)[0]

@@ -9,7 +9,7 @@ from harness import evaluate, functions
 READABLE = [f"3.{minor}" for minor in range(10, 15)]
 
 STUCK = """
-    import asyncio, threading
+    import asyncio, json, threading, traceback
     import kit
 
     def décorée(function): return function()
@@ -23,7 +23,7 @@ STUCK = """
     class Stuck:
         def __init__(self):
             décorée(
-                lambda: kit.meet()
+                lambda: note_stack() or kit.meet()
             )
 
     started = threading.Event()
@@ -31,6 +31,8 @@ STUCK = """
         threading.Thread(target=in_thread, daemon=True).start()
         started.wait()
         Stuck()
+    def note_stack():
+        kit.note(json.dumps([(it.name, it.lineno) for it in traceback.extract_stack()[-2::-1]]))
 """
 
 
@@ -43,7 +45,10 @@ def own_frames(thread):
 
 
 def ask_py_spy(pid):
-    """The main thread's stack, or nothing if py-spy is absent or does not know the interpreter."""
+    """The main thread's functions, if py-spy is here and knows the interpreter.
+
+    Its lines are no oracle: some differ from those that the interpreter itself gives.
+    """
     if not shutil.which("py-spy"):
         return None
     command = ["py-spy", "dump", "--json", "--nonblocking", "--pid", str(pid)]
@@ -52,7 +57,7 @@ def ask_py_spy(pid):
         return None
     stacks = [[(it["name"], it["line"]) for it in t["frames"]] for t in json.loads(dump.stdout)]
     # Line 0 marks a frame that the interpreter adds for its own use.
-    return [frame for frame in max(stacks, key=len) if frame[1] > 0]
+    return [name for name, line in max(stacks, key=len) if line > 0]
 
 
 def version_of(project):
@@ -62,7 +67,7 @@ def version_of(project):
 def test_frames_of_every_thread(any_project):
     any_project.write("test_a.py", STUCK)
     running = any_project.start()
-    expected = ask_py_spy(any_project.meet().pid)
+    spied = ask_py_spy(any_project.meet().pid)
     running.process.terminate()
     result = running.wait()
     main, *others = result.threads()
@@ -80,6 +85,7 @@ def test_frames_of_every_thread(any_project):
     (process,) = result.snapshot()["processes"]
     said = any("faulthandler" in gap for gap in process.get("gaps", []))
     assert said == ("faulthandler's" in result.output) == (version_of(any_project) not in READABLE)
-    if expected and not said:
-        frames = [(it["function"], it["line"]) for it in main["frames"] if it["kind"] == "python"]
-        assert frames[-len(expected) + 1 :] == expected[1:]
+    if not said:
+        frames = [[it["function"], it["line"]] for it in main["frames"] if it["kind"] == "python"]
+        assert frames[1:] == json.loads(any_project.notes()[0].text)
+        assert spied in (None, [function for function, _ in frames])
