@@ -9,6 +9,14 @@
 #include "common/text.h"
 
 namespace torchdog::yaml {
+namespace {
+
+// Only the parser can give a node a line.
+YAML::Node NullAt(int line) {
+  return YAML::Load(std::string(static_cast<std::size_t>(line), '\n') + "null");
+}
+
+}  // namespace
 
 YAML::Node Parse(std::string_view text) {
   try {
@@ -46,7 +54,8 @@ void ForEachKey(const YAML::Node& node, std::string_view what, std::span<const s
                        hint.empty() ? fmt::format(" Keys: {}.", fmt::join(known, ", ")) : hint));
     }
     if (!seen.insert(key).second) Fail(pair.first, fmt::format("'{}' is given twice", given));
-    visit(key, pair.second);
+    // yaml-cpp places a missing value at whatever follows it, which can be many lines down.
+    visit(key, pair.second.IsNull() ? NullAt(pair.first.Mark().line) : pair.second);
   }
 }
 
