@@ -62,9 +62,9 @@ TEST(Scheduler, DoesNotSplitWhenImportingCostsMore) {
 }
 
 TEST(Scheduler, SplitsBetweenClasses) {
-  FakeFile file = Even("A", 5, 10);
-  for (const FakeTest& test : Even("B", 3, 10).tests) file.tests.push_back(test);
-  EXPECT_THAT(FakePool({file}, 2).ByWorker(), ElementsAre("A1 A2 A3 A4 A5", "B1 B2 B3"));
+  FakeFile file = Even("A", 4, 10);
+  for (const FakeTest& test : Even("B", 5, 10).tests) file.tests.push_back(test);
+  EXPECT_THAT(FakePool({file}, 2).ByWorker(), ElementsAre("A1 A2 A3 A4", "B1 B2 B3 B4 B5"));
 }
 
 TEST(Scheduler, TakesTestsFromBehindOneThatIsOverdue) {
