@@ -2,6 +2,7 @@
 
 #include <cxxabi.h>
 
+#include <cctype>
 #include <cstdlib>
 #include <memory>
 #include <string_view>
@@ -19,12 +20,21 @@ std::string_view WithoutParameters(std::string_view name) {
   return name;
 }
 
+bool IsOperatorAt(std::string_view name, std::size_t at) {
+  constexpr std::string_view kWord = "operator";
+  const auto in_word = [&](std::size_t i) {
+    return i < name.size() &&
+           (std::isalnum(static_cast<unsigned char>(name[i])) != 0 || name[i] == '_');
+  };
+  return name.substr(at).starts_with(kWord) && !in_word(at - 1) && !in_word(at + kWord.size());
+}
+
 // Only a template has a return type in its symbol. It ends at a space outside all brackets.
 std::string_view WithoutReturnType(std::string_view name) {
   int depth = 0;
   std::size_t start = 0;
   for (std::size_t i = 0; i < name.size(); ++i) {
-    if (depth == 0 && name.substr(i).starts_with("operator")) break;
+    if (depth == 0 && IsOperatorAt(name, i)) break;
     if (name[i] == '<' || name[i] == '(') ++depth;
     if (name[i] == '>' || name[i] == ')') --depth;
     if (name[i] == ' ' && depth == 0 && !name.substr(i).starts_with(" const::")) start = i + 1;
