@@ -1,0 +1,68 @@
+"""What the benchmarks share: their options, and starting torchdog on a suite."""
+
+from __future__ import annotations
+
+import argparse
+import json
+import os
+import subprocess
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+ROOT = Path(__file__).resolve().parents[1]
+KIT = ROOT / "tests/e2e/kit"
+
+
+def parser(description: str | None) -> argparse.ArgumentParser:
+    options = argparse.ArgumentParser(description=description)
+    options.add_argument("--torchdog", type=os.path.abspath, default=ROOT / "build/bin/torchdog")
+    options.add_argument("--python", default=sys.executable, help="the interpreter for the tests")
+    return options
+
+
+def build_kit(folder: Path) -> dict[str, str]:
+    """Compile the native faults and waits. Returns the variables that let a suite `import kit`."""
+    library = folder / "libkit.so"
+    flags = ["-O1", "-shared", "-fPIC", "-pthread"]
+    subprocess.run(["cc", *flags, str(KIT / "native.c"), "-o", str(library)], check=True)
+    return {"KIT_LIBRARY": str(library), "PYTHONPATH": f"{folder}{os.pathsep}{KIT}"}
+
+
+class Suite:
+    """A folder to run in, with a history of its own."""
+
+    def __init__(self, options: argparse.Namespace, folder: Path, env: Mapping[str, str]) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        self.folder = folder
+        self._options = options
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("TORCHDOG_")}
+        self._env = {**inherited, **env, "XDG_CACHE_HOME": str(folder / ".cache")}
+
+    def pytest(self, *args: str, **env: str) -> subprocess.Popen[bytes]:
+        return self._start("pytest", [self._options.python, "-m", "pytest", *args], env)
+
+    def torchdog(self, name: str, *args: str, **env: str) -> subprocess.Popen[bytes]:
+        """Start a run, whose `results` go by this name."""
+        usual = ["--python", self._options.python, "--retries=0", "--overwrite", f"--out=.{name}"]
+        return self._start(name, [str(self._options.torchdog), "run", *usual, *args], env)
+
+    def results(self, name: str) -> Any:
+        path = self.folder / f".{name}/results.json"
+        if not path.exists():
+            sys.exit((self.folder / f"{name}.log").read_text())
+        return json.loads(path.read_text())
+
+    def _start(self, name: str, words: list[str], env: dict[str, str]) -> subprocess.Popen[bytes]:
+        with (self.folder / f"{name}.log").open("wb") as log:
+            return subprocess.Popen(
+                words, cwd=self.folder, env={**self._env, **env}, stdout=log, stderr=log
+            )
+
+
+def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
+    """As Markdown, with the load: other work on the machine stretches every wall time."""
+    for row in heading, ["---"] * len(heading), *rows:
+        print(f"| {' | '.join(row)} |")
+    print(f"Load average: {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores\n", flush=True)
