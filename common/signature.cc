@@ -92,8 +92,9 @@ std::string IncidentSignature(const FrameRules& rules, const pb::Incident& incid
   if (!frames.empty()) return fmt::format("{}: {}", signature, fmt::join(frames, " < "));
   // The test function itself is all there is, and its name must not count.
   if (!stuck) return signature;
+  const bool known = thread->wait().kind() != pb::Wait::KIND_UNSPECIFIED;
   return fmt::format("{}: {}", signature,
-                     thread->has_wait() ? Name(thread->wait().kind()) : Name(thread->state()));
+                     known ? Name(thread->wait().kind()) : Name(thread->state()));
 }
 
 std::string FailureSignature(std::string_view test, std::string_view message) {

@@ -8,9 +8,10 @@ import socket
 import struct
 import subprocess
 import textwrap
+import time
 import uuid
 import xml.etree.ElementTree as ElementTree
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -45,6 +46,27 @@ def evaluate(python, expression):
     """What an interpreter makes of an expression, as text."""
     code = f"import sys; from importlib.util import find_spec; print({expression})"
     return subprocess.check_output([python, "-c", code], text=True).strip()
+
+
+@contextmanager
+def own_cgroup(controller):
+    """A new cgroup inside the one that the tests run in, or else a skip."""
+    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().split())
+    parent = f"{controller}{own[controller]}" if controller in own else own.get("", "")
+    group = Path(f"/sys/fs/cgroup/{parent}/torchdog-test-{uuid.uuid4()}")
+    try:
+        group.mkdir()
+    except OSError as error:
+        pytest.skip(f"cannot make a cgroup: {error}")
+    try:
+        yield group
+    finally:
+        # A killed process stays in its cgroup for a moment, and nothing tells when it has left.
+        for _ in range(100):
+            with suppress(OSError):
+                group.rmdir()
+                break
+            time.sleep(0.1)
 
 
 class Result:

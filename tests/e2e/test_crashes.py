@@ -3,11 +3,10 @@
 import os
 import resource
 import signal
-import uuid
 from pathlib import Path
 
 import pytest
-from harness import functions
+from harness import functions, own_cgroup
 
 
 def fault_of(result, incident=None):
@@ -217,29 +216,19 @@ def test_no_debugger_is_locked_out(project):
 
 @pytest.fixture
 def small_cgroup(project):
-    """A memory cgroup of 200 MB, inside the one that the tests run in."""
-    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().split())
-    if "memory" in own:
-        parent, limit = f"/sys/fs/cgroup/memory{own['memory']}", "memory.limit_in_bytes"
-    else:
-        parent, limit = f"/sys/fs/cgroup{own.get('', '')}", "memory.max"
-    group = Path(parent, f"torchdog-test-{uuid.uuid4()}")
-    try:
-        group.mkdir()
-    except OSError as error:
-        pytest.skip(f"cannot make a cgroup: {error}")
-    try:
-        if not (group / limit).exists():
+    """A memory cgroup of 200 MB."""
+    with own_cgroup("memory") as group:
+        limits = [group / name for name in ("memory.limit_in_bytes", "memory.max")]
+        limit = next(filter(Path.exists, limits), None)
+        if limit is None:
             pytest.skip("a new cgroup gets no memory controller")
         if len(Path("/proc/swaps").read_text().splitlines()) > 1:
             pytest.skip("the process would be swapped out, not killed")
-        (group / limit).write_text(str(200 << 20))
-        if "memory" in own:
+        limit.write_text(str(200 << 20))
+        if (group / "memory.oom_control").exists():
             (group / "memory.oom_control").write_text("0")
         yield group
-    finally:
         project.close()
-        group.rmdir()
 
 
 def test_an_out_of_memory_kill_is_told_from_other_kills(project, small_cgroup):

@@ -2,7 +2,8 @@
 
 import json
 
-from harness import functions, is_alive
+import pytest
+from harness import functions, is_alive, own_cgroup
 
 STALL = ("--stall-timeout", "2s")
 # Start-up and collection get four times as long.
@@ -54,6 +55,14 @@ def test_hang_in_collection(project):
     result = project.run(*LOADING_STALL)
     assert result.outcomes == {"test_a.py": "hung", "test_b.py::test_it": "passed"}
     assert (result.incident["phase"], result.incident["test"]) == ("collect", "test_a.py")
+
+
+def test_loading_gets_more_time_than_a_test(project):
+    polling = "import time\nend = time.time() + 4\nwhile time.time() < end: time.sleep(0.05)\n"
+    project.write("conftest.py", polling)
+    project.write("test_a.py", polling + "def test_it(): pass")
+    result = project.run(*STALL)
+    assert (result.status, result.incidents) == (0, [])
 
 
 def test_hang_at_exit(project):
@@ -148,3 +157,30 @@ def test_the_whole_tree_is_captured_then_killed(project):
     assert list(result.outcomes.values()) == ["hung", "passed"]
     frames = {function for thread in result.threads() for function in functions(thread)}
     assert {"test_stuck", "in_child", "kit_lock_twice", "in_daemon"} <= frames
+
+
+@pytest.fixture
+def freezer(project):
+    """What cgroup v1 freezes outlives SIGKILL, as a process stuck in a driver does."""
+    with own_cgroup("freezer") as group:
+        state = group / "freezer.state"
+        if not state.exists():
+            pytest.skip("there is no cgroup v1 freezer")
+        state.write_text("FROZEN")
+        yield group / "cgroup.procs"
+        state.write_text("THAWED")
+        project.close()
+
+
+def test_a_process_that_survives_sigkill(project, freezer):
+    project.write("test_a.py", "import kit\ndef test_stuck(): kit.meet()\ndef test_after(): pass")
+    running = project.start("--stall-timeout", "5s")
+    pid = project.meet().pid
+    freezer.write_text(str(pid))
+    result = running.wait()
+    hang, survival = result.incidents
+    assert hang["cause"] == "uninterruptible"
+    assert "test_stuck" in functions(result.blamed_thread(hang))
+    assert survival["kind"] == "infra"
+    assert f"Process {pid} survived SIGKILL" in survival["reason"]
+    assert list(result.outcomes.values()) == ["hung", "passed"]

@@ -41,6 +41,15 @@ STALLS = {
             pool.submit(native.hipDeviceSynchronize).result(timeout=60)
         """,
     ),
+    "wedge behind the runtime's spinning event loop": (
+        "deadlock",
+        "wedge",
+        """
+        def test_it():
+            native.kit_start_event_loop()
+            wedge()
+        """,
+    ),
     "gpu wait in a grandchild": (
         "gpu_wait",
         "hipDeviceSynchronize",
@@ -278,6 +287,13 @@ def test_rank_that_differs_is_named(torch_project):
     result = torch_project.run(*LIMITS)
     check_hang(result, "collective", "wedge")
     assert "The ranks differ: rank 2 in wedge; rank 0, rank 1 in all_reduce." in result.output
+
+
+def test_stopped_worker_is_named_for_its_state(project):
+    write_case(project, "def test_it(): signal.raise_signal(signal.SIGSTOP)")
+    result = project.run(*LIMITS)
+    check_hang(result, "stopped", "test_it")
+    assert result.incident["signature"] == "v1 hang: stopped"
 
 
 def test_busy_loop_is_a_timeout_not_a_hang(project):

@@ -23,6 +23,18 @@ void hipStreamSynchronize(int milliseconds) {
   for (const double end = now() + (milliseconds / 1e3); now() < end;) continue;
 }
 
+// It has the name of the HSA runtime's own: rocr::core::Runtime::AsyncEventsLoop(void*).
+void* kit_event_loop(void* unused) __asm__("_ZN4rocr4core7Runtime15AsyncEventsLoopEPv");
+void* kit_event_loop(void* unused) {
+  while (!never) continue;
+  return unused;
+}
+
+void kit_start_event_loop(void) {
+  pthread_t thread;
+  pthread_create(&thread, NULL, kit_event_loop, NULL);
+}
+
 // Nothing in this loop's variables shows that each wait returns.
 void kit_wait_until_told(const char* path) {
   while (access(path, F_OK) != 0) hipStreamSynchronize(100);
