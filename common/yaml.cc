@@ -1,6 +1,7 @@
 #include "common/yaml.h"
 
 #include <fmt/format.h>
+#include <re2/re2.h>
 
 #include <algorithm>
 #include <set>
@@ -16,16 +17,39 @@ YAML::Node NullAt(int line) {
   return YAML::Load(std::string(static_cast<std::size_t>(line), '\n') + "null");
 }
 
+// yaml-cpp does not end a line at a lone carriage return, so a comment would swallow the whole
+// file. No-break spaces come from copying a web page.
+std::string WithPlainSpacing(std::string_view text) {
+  std::string plain(text);
+  static const RE2 kReturn(R"(\r+\n|\r)", RE2::Latin1);
+  static const RE2 kNoBreakSpace(R"(\xc2\xa0)", RE2::Latin1);
+  RE2::GlobalReplace(&plain, kReturn, "\n");
+  RE2::GlobalReplace(&plain, kNoBreakSpace, " ");
+  return plain;
+}
+
+// The parser's own words, such as "illegal map value", seldom show what to change.
+std::string DescribeSyntaxError(const YAML::Exception& error, std::string_view text) {
+  const std::vector<std::string_view> lines = Lines(text);
+  const auto index = static_cast<std::size_t>(error.mark.line);
+  const std::string_view line = index < lines.size() ? lines[index] : "";
+  if (Trim(line).empty()) return error.msg;
+  if (line[line.find_first_not_of(' ')] == '\t') return "indent with spaces, not tabs";
+  return fmt::format("'{}' is not valid YAML: {}", Ellipsize(OneLine(Trim(line)), 60), error.msg);
+}
+
 }  // namespace
 
 YAML::Node Parse(std::string_view text) {
+  const std::string plain = WithPlainSpacing(text);
   try {
-    std::vector<YAML::Node> documents = YAML::LoadAll(std::string(text));
+    std::vector<YAML::Node> documents = YAML::LoadAll(plain);
     std::erase_if(documents, [](const YAML::Node& document) { return document.IsNull(); });
     if (documents.size() > 1) Fail(documents[1], "a second YAML document; only one is allowed");
     return documents.empty() ? YAML::Node() : documents.front();
   } catch (const YAML::Exception& error) {
-    throw UsageError(fmt::format("line {}: {}", error.mark.line + 1, error.msg));
+    throw UsageError(
+        fmt::format("line {}: {}", error.mark.line + 1, DescribeSyntaxError(error, plain)));
   }
 }
 

@@ -44,8 +44,10 @@ frames: {gpu_wait: [{function: ^my_sync$}]}
 }
 
 TEST(Settings, ReadsYamlHoweverItWasSaved) {
-  for (const char* text : {"jobs: 3", "# mine\r\njobs: 3\r\n\r\n", "---\njobs: 3\n...\n",
-                           "---\njobs: 3\n---\n", "{\"jobs\": 3}", "labels:\ntimeouts:\njobs: 3"}) {
+  for (const char* text :
+       {"jobs: 3", "# mine\rjobs: 3\r", "labels:\n\u00a0\u00a0a: b\njobs:\u00a03\u00a0",
+        "# mine\r\njobs: 3\r\n\r\n", "---\njobs: 3\n...\n", "---\njobs: 3\n---\n", "{\"jobs\": 3}",
+        "labels:\ntimeouts:\njobs: 3"}) {
     Settings settings;
     ApplyYaml(settings, text);
     EXPECT_EQ(settings.jobs, 3) << text;
@@ -66,6 +68,9 @@ TEST(Settings, AMistakeInYamlNamesItsLineAndItsCause) {
       {"- jobs: 1", "line 1: the file must be 'key: value' pairs"},
       {"jobs: 1\n---\njobs: 2", "line 3: a second YAML document"},
       {"jobs: 1\nlabels: {a: b", "line 2: "},
+      {"labels:\r\n\ta: b", "line 2: indent with spaces, not tabs"},
+      {"```yaml\njobs: 1\n```", "line 1: '```yaml' is not valid YAML: "},
+      {"timeouts:\n- match: *slow*", "line 2: '- match: *slow*' is not valid YAML: "},
       {"labels:\n  a b: c", "line 2: a label's key may hold only"},
       {"labels:\n  a:\n  b: c", "line 2: a needs a single value"},
       {"timeouts: {match: a}", "line 1: timeouts must be a list"},
