@@ -81,6 +81,8 @@ harness:
 plumbing:
   - module: '^(lib(c|m|dl|rt|pthread|stdc\+\+|gcc_s)[.-]|ld-linux|\[vdso)'
   - function: '^(std::|__gnu_cxx::|pybind11::|c10::impl::|c10::detail::)'
+  # The loops that every one of PyTorch's CPU kernels runs in.
+  - function: '^(c10::function_ref<|at::TensorIteratorBase::\w*for_each|at::(internal::invoke_parallel|parallel_for)\b|GOMP_parallel)'
   - module: '^(_(asyncio|multiprocessing|posixsubprocess|queue|socket|ssl)|fcntl|select)\.cpython'
   - file: '/lib(64)?/python3\.\d+t?/|^<frozen '
     except_file: '/(site|dist)-packages/'

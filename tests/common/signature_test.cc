@@ -54,6 +54,11 @@ TEST(Signature, ACrashKeepsWhatTellsItApart) {
   const std::vector<std::pair<Frames, std::string>> cases = {
       {{Native("c10::operator<<"), Native("c10::operator<")}, ": c10::operator<< < c10::operator<"},
       {{Native("f::{lambda#2}::operator()"), Python("helper")}, ": f::{lambda}::operator()"},
+      {{Native("c10::function_ref<void (char**)>::callback_fn<at::Loop>"),
+        Native("at::TensorIteratorBase::serial_for_each"), Native("at::internal::invoke_parallel"),
+        Native("GOMP_parallel", "libgomp.so.1"), Native("at::TensorIteratorBase::for_each"),
+        Native("at::native::cpu_equal")},
+       ": at::native::cpu_equal"},
       {{Hip("amd::fill"), Hip("hipMemcpy")}, ": amd::fill < hipMemcpy"},
       {{Libc("strlen"), Library("string_at", "ctypes/__init__.py"), Python("helper")}, ": helper"},
       {{Libc("strlen"), Python("test_x"), Pytest()}, ""}};
