@@ -5,6 +5,8 @@ import sys
 import pytest
 from harness import KIT, Project
 
+pytest.register_assert_rewrite("oracle")
+
 
 @pytest.fixture(scope="session")
 def library(tmp_path_factory):
