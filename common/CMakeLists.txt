@@ -1,6 +1,6 @@
 torchdog_library(common
-  SOURCES duration.cc frame_rules.cc ledger.cc limits.cc names.cc retry_policy.cc scheduler.cc
-          settings.cc shard.cc signature.cc split.cc test_id.cc text.cc verdict.cc yaml.cc
+  SOURCES duration.cc frame_rules.cc ledger.cc limits.cc names.cc reduction.cc retry_policy.cc
+          scheduler.cc settings.cc shard.cc signature.cc split.cc test_id.cc text.cc verdict.cc yaml.cc
   USES proto
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::re2 PkgConfig::yaml)
 torchdog_embed(torchdog_common Configs

@@ -1,7 +1,8 @@
-// The two errors that end a command with a message rather than a result.
+// The errors that end a command with a message rather than a result.
 #pragma once
 
 #include <stdexcept>
+#include <string>
 
 namespace torchdog {
 
@@ -17,6 +18,12 @@ class UsageError : public std::runtime_error {
 class MachineError : public std::runtime_error {
  public:
   using std::runtime_error::runtime_error;
+};
+
+// A signal came before there was a run to record it.
+class Cancelled : public MachineError {
+ public:
+  explicit Cancelled(const std::string& signal) : MachineError("cancelled by " + signal) {}
 };
 
 }  // namespace torchdog

@@ -49,4 +49,8 @@ Limits ExitLimits(const Settings& settings) {
   return {settings.stall_timeout, std::max(settings.test_timeout, 2 * settings.stall_timeout)};
 }
 
+Limits WithoutTotal(const Limits& limits) {
+  return {.stall = limits.stall, .longest_sleep = limits.total.value_or(limits.longest_sleep)};
+}
+
 }  // namespace torchdog

@@ -12,6 +12,8 @@ struct Limits {
   Seconds stall{0};
   std::optional<Seconds> total;
   bool tightened = false;  // By the test's history.
+  // Where there is no total, a sleep with more than this left to go is a stall.
+  Seconds longest_sleep = Seconds::max();
 };
 
 // What is known about one test, beyond the settings.
@@ -26,5 +28,7 @@ Limits TestLimits(const Settings& settings, const TestFacts& test);
 // For start-up, and for importing a file.
 Limits LoadingLimits(const Settings& settings);
 Limits ExitLimits(const Settings& settings);
+// For what `exec` watches outside any test, which may work for as long as it likes.
+Limits WithoutTotal(const Limits& limits);
 
 }  // namespace torchdog

@@ -219,6 +219,7 @@ void ApplyYaml(Settings& settings, std::string_view text) {
       AddTimeoutRules(settings, value);
     } else if (key == "frames") {
       settings.frames.Add(value);
+      settings.frames_yaml = YAML::Dump(value);
     } else {
       const std::string scalar = yaml::Scalar(value, key);
       const Option& option = *std::ranges::find(Options(), key, &Option::name);
@@ -226,6 +227,25 @@ void ApplyYaml(Settings& settings, std::string_view text) {
     }
   };
   yaml::ForEachKey(yaml::Parse(text), "the file", keys, apply);
+}
+
+std::string WatchdogYaml(const Settings& settings) {
+  const auto add_timeouts = [](YAML::Node node, std::optional<Seconds> stall,
+                               std::optional<Seconds> test) {
+    if (stall) node["stall_timeout"] = fmt::format("{:f}s", stall->count());
+    if (test) node["test_timeout"] = fmt::format("{:f}s", test->count());
+  };
+  YAML::Node file(YAML::NodeType::Map);
+  add_timeouts(file, settings.stall_timeout, settings.test_timeout);
+  file["fixed_stall_timeout"] = settings.fixed_stall_timeout;
+  for (const TimeoutRule& rule : settings.timeouts) {
+    YAML::Node item;
+    item["match"] = rule.pattern;
+    add_timeouts(item, rule.stall, rule.test);
+    file["timeouts"].push_back(item);
+  }
+  if (!settings.frames_yaml.empty()) file["frames"] = yaml::Parse(settings.frames_yaml);
+  return YAML::Dump(file);
 }
 
 }  // namespace torchdog

@@ -52,6 +52,7 @@ struct Settings {
   std::map<std::string, std::string> labels;
   std::vector<IsolationRule> isolation;
   FrameRules frames;
+  std::string frames_yaml;  // What the user added to the built-in rules.
 };
 
 struct Option {
@@ -73,5 +74,7 @@ const std::vector<Option>& Options();
 
 // Throws UsageError, with the line.
 void ApplyYaml(Settings& settings, std::string_view text);
+// What the watchdog judges by, in the form that ApplyYaml reads.
+std::string WatchdogYaml(const Settings& settings);
 
 }  // namespace torchdog

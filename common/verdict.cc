@@ -31,6 +31,21 @@ bool HasTests(const Ledger& ledger) {
   return std::ranges::any_of(entries, [&](const auto& e) { return &entries[e.file] != &e; });
 }
 
+bool IsCommand(const Ledger::Run& run) { return !run.started.command().empty(); }
+
+// A command knows best what its tests' outcomes mean: it may have retried them, or expect them.
+Verdict JudgeCommands(const Ledger& ledger) {
+  for (const Ledger::Run& run : ledger.runs()) {
+    if (const int status = run.finished.value().command_status(); status != 0) {
+      return {status, fmt::format("the command ended with status {}", status)};
+    }
+  }
+  const bool red = std::ranges::any_of(ledger.incidents(), [&](const Ledger::Incident& incident) {
+    return incident.summary.kind() == pb::Incident::KIND_INFRA || IsRed(ledger, incident.summary);
+  });
+  return {red ? kExitRed : kExitGreen, ""};
+}
+
 }  // namespace
 
 bool IsRed(const Ledger& ledger, const pb::Incident& incident) {
@@ -58,6 +73,9 @@ Verdict Judge(const Ledger& ledger) {
       default:
         return {kExitIncomplete, reason};
     }
+  }
+  if (!ledger.runs().empty() && std::ranges::all_of(ledger.runs(), IsCommand)) {
+    return JudgeCommands(ledger);
   }
   if (const auto problem = ShardProblem(ledger)) return {kExitIncomplete, *problem};
 

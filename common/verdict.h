@@ -9,7 +9,7 @@
 namespace torchdog {
 
 struct Verdict {
-  ExitStatus status = kExitGreen;
+  int status = kExitGreen;  // An ExitStatus, unless it is passed on from a command.
   std::string reason;  // Only when the outcomes do not explain the status, or the run ended early.
 };
 

@@ -16,6 +16,18 @@ Deadline After(double seconds) {
          std::chrono::duration_cast<Deadline::duration>(Seconds(seconds));
 }
 
+std::vector<Pid> Subjects(const pb::CaptureRequest& request) {
+  if (request.adopter() != 0) return Family(request.root(), request.adopter());
+  std::vector<Pid> pids = Descendants(request.root());
+  if (request.with_root()) pids.insert(pids.begin(), request.root());
+  // `torchdog dump` can be asked about the shell that runs it.
+  const std::vector<Pid> ancestors = Ancestors(OwnPid());
+  std::erase_if(pids, [&](Pid pid) {
+    return pid == OwnPid() || (!ancestors.empty() && pid == ancestors.front());
+  });
+  return pids;
+}
+
 }  // namespace
 
 struct Capturer::Impl {
@@ -48,8 +60,7 @@ pb::Snapshot Capturer::Capture(const pb::CaptureRequest& request,
                                const std::function<bool()>& hurried) {
   const Deadline deadline = After(request.budget_s());
   const std::map<Pid, Trace> traces = impl_->TraceSuspects(request, hurried);
-  std::vector<Pid> pids = Descendants(request.root());
-  if (request.with_root()) pids.insert(pids.begin(), request.root());
+  const std::vector<Pid> pids = Subjects(request);
   std::erase_if(impl_->processes,
                 [&](const auto& known) { return std::ranges::count(pids, known.first) == 0; });
   if (impl_->symbols.size() > kMostCachedFiles) impl_->symbols.clear();

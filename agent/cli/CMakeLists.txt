@@ -1,5 +1,6 @@
 torchdog_library(cli
-  SOURCES cli.cc options.cc report_command.cc run_command.cc
+  SOURCES cli.cc dump_command.cc exec_command.cc options.cc report_command.cc repro_command.cc
+          run_command.cc
   USES supervisor
   PRIVATE CLI11::CLI11)
 target_compile_definitions(torchdog_cli PRIVATE TORCHDOG_VERSION="${PROJECT_VERSION}")

@@ -26,8 +26,8 @@ std::string Overview(const std::vector<Command>& commands) {
     text += fmt::format("  {:8}{}\n", command.name, command.summary);
   }
   return fmt::format(
-      "{}\nExamples:\n  torchdog run -- test/test_nn.py -k 'not large'\n  torchdog run "
-      "--help\n\n{}\n",
+      "{}\nExamples:\n  torchdog run -- test/test_nn.py -k 'not large'\n"
+      "  torchdog exec -- python test/run_test.py\n  torchdog run --help\n\n{}\n",
       text, kStatuses);
 }
 
@@ -37,7 +37,8 @@ std::string Help(const Command& command) {
   for (const Flag& flag : command.flags) {
     text += fmt::format("  {:25}{}\n", flag.name + " " + flag.value_name, flag.help);
   }
-  return fmt::format("{}\nExamples:\n{}\n\n{}\n", text, command.examples, kStatuses);
+  return fmt::format("{}\nExamples:\n{}\n\n{}\n", text, command.examples,
+                     command.statuses.empty() ? kStatuses : command.statuses);
 }
 
 [[noreturn]] void RejectFlag(const Command& command, const std::string& word) {
@@ -88,7 +89,8 @@ std::optional<Arguments> Parse(const Command& command, std::span<const std::stri
 }  // namespace
 
 int RunCommandLine(const std::vector<std::string>& words) {
-  const std::vector<Command> commands = {RunCommand(), ReportCommand()};
+  const std::vector<Command> commands = {RunCommand(), ExecCommand(), DumpCommand(),
+                                         ReportCommand(), ReproCommand()};
   if (words.empty()) {
     fmt::print(stderr, "{}", Overview(commands));
     return kExitUsage;

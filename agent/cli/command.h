@@ -30,11 +30,15 @@ struct Command {
   std::string operands;  // As the usage line shows them.
   std::string summary;
   std::string examples;
+  std::string statuses;  // Empty for the usual ones.
   std::vector<Flag> flags;
   std::function<int(const Arguments&)> run;  // Returns the exit status.
 };
 
 Command RunCommand();
+Command ExecCommand();
+Command DumpCommand();
 Command ReportCommand();
+Command ReproCommand();
 
 }  // namespace torchdog

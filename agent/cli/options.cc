@@ -25,10 +25,10 @@ auto ParseFile(const std::string& path, const Parse& parse) {
 
 }  // namespace
 
-std::vector<Flag> SettingsFlags(std::initializer_list<std::string_view> except) {
+std::vector<Flag> SettingsFlags(std::initializer_list<std::string_view> names) {
   std::vector<Flag> flags;
   for (const Option& option : Options()) {
-    if (std::ranges::count(except, option.name) == 0) {
+    if (names.size() == 0 || std::ranges::count(names, option.name) > 0) {
       flags.push_back({option.Flag(), option.value_name, option.help});
     }
   }
@@ -36,8 +36,8 @@ std::vector<Flag> SettingsFlags(std::initializer_list<std::string_view> except) 
   return flags;
 }
 
-Settings LoadSettings(const Arguments& arguments) {
-  Settings settings;
+Settings LoadSettings(const Arguments& arguments, Settings defaults) {
+  Settings settings = std::move(defaults);
   const std::string config =
       arguments.Last("--config", GetVariable("TORCHDOG_CONFIG").value_or(""));
   if (!config.empty()) ParseFile(config, [&](std::string_view text) { ApplyYaml(settings, text); });

@@ -10,11 +10,11 @@
 
 namespace torchdog {
 
-// --config, and the flag of each option that is not in `except`.
-std::vector<Flag> SettingsFlags(std::initializer_list<std::string_view> except = {});
+// --config, and the flags of the options that are named, or of all.
+std::vector<Flag> SettingsFlags(std::initializer_list<std::string_view> names = {});
 
 // These throw UsageError.
-Settings LoadSettings(const Arguments& arguments);
+Settings LoadSettings(const Arguments& arguments, Settings defaults = {});
 Timings LoadTimings(const Settings& settings);
 
 }  // namespace torchdog

@@ -13,12 +13,19 @@ namespace torchdog {
 // The supervisor's side. Nothing ever waits for a helper to end, because it may be stuck in a
 // driver: dropping the link tells it to go, and the event loop reaps it when it has.
 struct Helper {
+  enum class Streams {
+    kMerged,  // It has no input, and its errors go to `output`.
+    kApart,   // It reads our standard input, and its errors go to `errors` if ours go apart.
+  };
+
   // Runs `torchdog COMMAND`. Throws MachineError.
-  static Helper Start(EventLoop& loop, const std::string& command);
+  static Helper Start(EventLoop& loop, const std::string& command,
+                      Streams streams = Streams::kMerged);
 
   Pid pid = 0;
   std::unique_ptr<Stream> link;
-  std::unique_ptr<Stream> output;  // Its standard output and error, and its descendants'.
+  std::unique_ptr<Stream> output;  // Its own, and its descendants'.
+  std::unique_ptr<Stream> errors;
 };
 
 // The helper's side.

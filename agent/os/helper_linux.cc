@@ -2,8 +2,10 @@
 #include <poll.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 
 #include <array>
+#include <optional>
 #include <utility>
 
 // Boost.Process 1.81 uses the first two without including them.
@@ -41,42 +43,67 @@ struct HelperSetup {
                                const char* const* /*arguments*/) const {
     setsid();
     const bool ok = dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-                    dup2(output, STDERR_FILENO) >= 0 && dup2(link, kLinkFd) >= 0;
+                    dup2(errors, STDERR_FILENO) >= 0 && dup2(link, kLinkFd) >= 0;
     return {ok ? 0 : errno, boost::system::system_category()};
   }
 
   int input;
   int output;
+  int errors;
   int link;
 };
 // NOLINTEND(readability-identifier-naming)
 
+struct Pipe {
+  Pipe() {
+    std::array<int, 2> fds{};
+    if (pipe2(fds.data(), O_CLOEXEC) != 0) ThrowSystemError("cannot start a process");
+    ours = UniqueFd(fds[0]);
+    theirs = UniqueFd(fds[1]);
+    fcntl(ours.get(), F_SETPIPE_SZ, kPipeBytes);
+  }
+
+  UniqueFd ours;
+  UniqueFd theirs;
+};
+
+// Two pipes would lose the order of what is written to one terminal or log.
+bool OutputAndErrorsAreOne() {
+  struct stat output = {};
+  struct stat errors = {};
+  return fstat(STDOUT_FILENO, &output) == 0 && fstat(STDERR_FILENO, &errors) == 0 &&
+         output.st_dev == errors.st_dev && output.st_ino == errors.st_ino;
+}
+
 }  // namespace
 
-Helper Helper::Start(EventLoop& loop, const std::string& command) {
+Helper Helper::Start(EventLoop& loop, const std::string& command, Streams streams) {
   std::array<int, 2> fds{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds.data()) != 0) {
     ThrowSystemError("cannot start a process");
   }
   UniqueFd our_link(fds[0]);
   const UniqueFd their_link(fds[1]);
-  if (pipe2(fds.data(), O_CLOEXEC) != 0) ThrowSystemError("cannot start a process");
-  UniqueFd our_output(fds[0]);
-  const UniqueFd their_output(fds[1]);
-  fcntl(our_output.get(), F_SETPIPE_SZ, kPipeBytes);
+  Pipe output;
+  std::optional<Pipe> errors;
+  if (streams == Streams::kApart && !OutputAndErrorsAreOne()) errors.emplace();
   const UniqueFd nothing(open("/dev/null", O_RDONLY | O_CLOEXEC));
 
   // Not the program's path: an upgrade may have replaced that file since the run began.
   bp::error_code error;
   bp::process process = bp::posix::default_launcher()(
       loop.context().get_executor(), error, "/proc/self/exe", std::vector{command},
-      HelperSetup{nothing.get(), their_output.get(), their_link.get()});
+      HelperSetup{.input = streams == Streams::kApart ? STDIN_FILENO : nothing.get(),
+                  .output = output.theirs.get(),
+                  .errors = (errors ? *errors : output).theirs.get(),
+                  .link = their_link.get()});
   if (error) throw MachineError("cannot start a process: " + error.message());
 
   Helper helper{.pid = static_cast<Pid>(process.id())};
   process.detach();
   helper.link = std::make_unique<Stream>(loop, our_link.Release());
-  helper.output = std::make_unique<Stream>(loop, our_output.Release());
+  helper.output = std::make_unique<Stream>(loop, output.ours.Release());
+  if (errors) helper.errors = std::make_unique<Stream>(loop, errors->ours.Release());
   return helper;
 }
 

@@ -18,9 +18,6 @@
 namespace torchdog {
 namespace {
 
-// Freeing a large GPU allocation can keep a dying process busy for seconds.
-constexpr Seconds kPatience{20};
-
 // Returns only if the command cannot be started.
 void BecomeCommand(pb::Launch& launch) {
   // A group of its own keeps a test's killpg away from the keeper.
@@ -36,6 +33,8 @@ void BecomeCommand(pb::Launch& launch) {
   sigemptyset(&none);
   sigprocmask(SIG_SETMASK, &none, nullptr);
 
+  if (!launch.directory().empty() && chdir(launch.directory().c_str()) != 0) return;
+  // Given a name alone, putenv removes it.
   for (std::string& variable : *launch.mutable_environment()) putenv(variable.data());
   std::vector<char*> arguments;
   for (std::string& word : *launch.mutable_command()) arguments.push_back(word.data());
@@ -110,7 +109,7 @@ int RunKeeper() {
   link.Send(report);
   ReapUntilLinkCloses(link, command);
 
-  const std::vector<Pid> survivors = KillDescendants(kPatience);
+  const std::vector<Pid> survivors = KillDescendants(kKillPatience);
   std::error_code ignored;
   if (!launch.scratch().empty()) std::filesystem::remove_all(launch.scratch(), ignored);
   report.mutable_cleared()->mutable_survivors()->Add(survivors.begin(), survivors.end());

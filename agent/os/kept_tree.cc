@@ -8,15 +8,18 @@ namespace torchdog {
 namespace {
 
 // Longer than the keeper's own patience, so this matters only if a test has stopped the keeper.
-constexpr Seconds kKeeperPatience{25};
+constexpr Seconds kKeeperPatience = kKillPatience + Seconds(5);
 
 }  // namespace
 
 KeptTree::KeptTree(EventLoop& loop, const pb::Launch& launch, Callbacks callbacks)
     : callbacks_(std::move(callbacks)),
-      keeper_(Helper::Start(loop, kKeeperCommand)),
+      keeper_(
+          Helper::Start(loop, kKeeperCommand,
+                        callbacks_.errors ? Helper::Streams::kApart : Helper::Streams::kMerged)),
       clearing_(loop) {
   keeper_.output->Read(callbacks_.output);
+  if (keeper_.errors) keeper_.errors->Read(callbacks_.errors);
   const auto on_data = [this](std::string_view bytes) {
     frames_.Add(bytes);
     for (pb::KeeperReport report; frames_.Next(report);) OnReport(report);
@@ -36,6 +39,11 @@ void KeptTree::Kill() {
     for (const Pid pid : Descendants(root())) torchdog::Kill(pid);
     torchdog::Kill(root());
   });
+}
+
+void KeptTree::DrainOutput() {
+  keeper_.output->Drain();
+  if (keeper_.errors) keeper_.errors->Drain();
 }
 
 void KeptTree::OnReport(const pb::KeeperReport& report) {

@@ -17,6 +17,8 @@ class KeptTree {
 
   struct Callbacks {
     std::function<void(std::string_view)> output;
+    // If this is set, the command's streams are as Helper::Streams::kApart says.
+    std::function<void(std::string_view)> errors;
     std::function<void(const std::string& why)> cannot_start;
     // The command has ended, and its output has been delivered. Its descendants may live on.
     std::function<void(const Exit&)> exited;
@@ -27,7 +29,7 @@ class KeptTree {
   KeptTree(EventLoop& loop, const pb::Launch& launch, Callbacks callbacks);
 
   void Kill();
-  void DrainOutput() { keeper_.output->Drain(); }
+  void DrainOutput();
 
   // Every process of the tree is a descendant of this one.
   Pid root() const { return keeper_.pid; }

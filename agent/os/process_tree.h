@@ -11,10 +11,16 @@ namespace torchdog {
 
 using Pid = std::uint32_t;
 
+// Freeing a large GPU allocation can keep a dying process busy for seconds.
+inline constexpr Seconds kKillPatience{20};
+
 Pid OwnPid();
 
 // Parents before their children, without `root` itself.
 std::vector<Pid> Descendants(Pid root);
+
+// Its parent first.
+std::vector<Pid> Ancestors(Pid pid);
 
 // From now on no descendant can leave this process's tree: a daemon becomes our child.
 void AdoptOrphans();
@@ -22,7 +28,16 @@ void AdoptOrphans();
 // Kills and reaps every descendant of this process. Returns those still there after `patience`.
 std::vector<Pid> KillDescendants(Seconds patience);
 
+// A family is a process and all that it starts, within a larger tree. Once it is founded, its
+// daemons can be told from the other orphans of `adopter`.
+void FoundFamily(Pid head);
+std::vector<Pid> Family(Pid head, Pid adopter);  // The head first, if it lives.
+// Returns those that it has signalled.
+std::vector<Pid> KillFamily(Pid head, Pid adopter);
+
 void Kill(Pid pid);
+// Asks the process group that `leader` leads to end.
+void Terminate(Pid leader);
 // A process that has ended but is not yet reaped is not alive.
 bool IsAlive(Pid pid);
 

@@ -1,8 +1,10 @@
 #include <fmt/core.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <csignal>
 #include <cstring>
 #include <map>
@@ -45,6 +47,16 @@ bool ReapFinishedChildren() {
   return reaped == 0;
 }
 
+// Linux has ignored this limit since 2.4, but it lasts through fork, exec and setsid, and can be
+// read and set from outside. So it can carry the pid of a family's head.
+constexpr auto kFamilyMark = RLIMIT_LOCKS;
+
+std::optional<rlimit> MarkOf(Pid pid) {
+  rlimit mark = {};
+  if (prlimit(static_cast<pid_t>(pid), kFamilyMark, nullptr, &mark) != 0) return std::nullopt;
+  return mark;
+}
+
 Path OutOfMemoryCounter() {
   const std::string groups = procfs::Read(OwnPid(), "cgroup");
   std::vector<std::string> candidates;
@@ -85,6 +97,52 @@ std::vector<Pid> Descendants(Pid root) {
   return found;
 }
 
+std::vector<Pid> Ancestors(Pid pid) {
+  std::vector<Pid> ancestors;
+  while (const auto stat = procfs::ParseStat(procfs::Read(pid, "stat"))) {
+    pid = stat->parent;
+    if (pid == 0 || std::ranges::count(ancestors, pid) > 0) break;
+    ancestors.push_back(pid);
+  }
+  return ancestors;
+}
+
+void FoundFamily(Pid head) {
+  if (std::optional<rlimit> mark = MarkOf(head)) {
+    mark->rlim_cur = head;
+    prlimit(static_cast<pid_t>(head), kFamilyMark, &*mark, nullptr);
+  }
+}
+
+std::vector<Pid> Family(Pid head, Pid adopter) {
+  std::vector<Pid> family;
+  const auto add_with_descendants = [&](Pid pid) {
+    if (std::ranges::count(family, pid) > 0) return;
+    family.push_back(pid);
+    std::ranges::copy(Descendants(pid), std::back_inserter(family));
+  };
+  if (IsAlive(head)) add_with_descendants(head);
+  for (const Pid pid : Descendants(adopter)) {
+    if (MarkOf(pid).value_or(rlimit{}).rlim_cur == head) add_with_descendants(pid);
+  }
+  return family;
+}
+
+std::vector<Pid> KillFamily(Pid head, Pid adopter) {
+  // All are stopped first, so that none can fork, or be orphaned, unseen.
+  constexpr int kMostRounds = 100;
+  std::set<Pid> stopped;
+  for (int round = 0; round < kMostRounds; ++round) {
+    const std::size_t before = stopped.size();
+    for (const Pid pid : Family(head, adopter)) {
+      if (stopped.insert(pid).second) kill(static_cast<pid_t>(pid), SIGSTOP);
+    }
+    if (stopped.size() == before) break;
+  }
+  for (const Pid pid : stopped) Kill(pid);
+  return {stopped.begin(), stopped.end()};
+}
+
 void AdoptOrphans() { prctl(PR_SET_CHILD_SUBREAPER, 1); }
 
 std::vector<Pid> KillDescendants(Seconds patience) {
@@ -101,6 +159,10 @@ std::vector<Pid> KillDescendants(Seconds patience) {
 
 void Kill(Pid pid) {
   if (pid > 0) kill(static_cast<pid_t>(pid), SIGKILL);
+}
+
+void Terminate(Pid leader) {
+  if (leader > 1) killpg(static_cast<pid_t>(leader), SIGTERM);
 }
 
 bool IsAlive(Pid pid) {

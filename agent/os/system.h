@@ -21,8 +21,8 @@ std::string_view OsName();
 // torchdog's folder among the user's caches, if the user has any.
 std::optional<Path> CacheFolder();
 
-// The width of standard output, if it is a terminal that can move its cursor.
-std::optional<std::size_t> TerminalWidth();
+// Nothing unless the stream is a terminal that can move its cursor.
+std::optional<std::size_t> TerminalWidth(std::FILE* stream);
 
 // Makes closed pipes and file size limits errors rather than signals, and fills any closed standard
 // stream so that no other file takes its place.

@@ -72,10 +72,10 @@ std::optional<Path> CacheFolder() {
   return std::nullopt;
 }
 
-std::optional<std::size_t> TerminalWidth() {
+std::optional<std::size_t> TerminalWidth(std::FILE* stream) {
   constexpr std::size_t kUsualWidth = 80;
   winsize size = {};
-  if (ioctl(STDOUT_FILENO, TIOCGWINSZ, &size) != 0 || GetVariable("TERM") == "dumb") {
+  if (ioctl(fileno(stream), TIOCGWINSZ, &size) != 0 || GetVariable("TERM") == "dumb") {
     return std::nullopt;
   }
   return size.ws_col == 0 ? kUsualWidth : size.ws_col;

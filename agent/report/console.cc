@@ -32,27 +32,30 @@ std::string Banner(const pb::RunStarted& run) {
 
 }  // namespace
 
-Style TerminalStyle(const FrameRules& rules) {
+Style TerminalStyle(const FrameRules& rules, std::FILE* stream) {
   std::error_code ignored;
   return {.rules = &rules,
           .directory = std::filesystem::current_path(ignored),
-          .color = TerminalWidth() && GetVariable("NO_COLOR").value_or("").empty(),
+          .color = TerminalWidth(stream) && GetVariable("NO_COLOR").value_or("").empty(),
           .brief = true};
 }
 
-void PrintNow(std::string_view text) {
-  (void)std::fwrite(text.data(), 1, text.size(), stdout);
-  (void)std::fflush(stdout);
+void PrintNow(std::string_view text, std::FILE* stream) {
+  (void)std::fwrite(text.data(), 1, text.size(), stream);
+  (void)std::fflush(stream);
 }
 
-Console::Console(const FrameRules& rules, RunFolder folder)
-    : style_(TerminalStyle(rules)),
+Console::Console(const FrameRules& rules, RunFolder folder, Mode mode)
+    : mode_(mode),
+      stream_(mode == Mode::kAside ? stderr : stdout),
+      style_(TerminalStyle(rules, stream_)),
       folder_(std::move(folder)),
-      next_status_(TerminalWidth() ? Seconds(0) : kLineInterval) {}
+      next_status_(TerminalWidth(stream_) ? Seconds(0) : kLineInterval) {}
 
-Console::~Console() { PrintNow(EraseBar()); }
+Console::~Console() { Print(""); }
 
 void Console::OnEvent(const pb::Event& event, const Ledger& ledger) {
+  if (mode_ == Mode::kQuiet || (mode_ == Mode::kAside && !event.has_incident())) return;
   if (event.has_run_started()) {
     Print(style_.Dim(Banner(event.run_started())) + "\n");
   } else if (event.has_attempt()) {
@@ -69,7 +72,7 @@ void Console::OnEvent(const pb::Event& event, const Ledger& ledger) {
 }
 
 void Console::ShowStatus(const RunStatus& status) {
-  const std::optional<std::size_t> width = TerminalWidth();
+  const std::optional<std::size_t> width = TerminalWidth(stream_);
   next_status_ = status.elapsed + (width ? kBarInterval : kLineInterval);
   if (!width) {
     Print(ProgressLine(status, style_) + "\n");
@@ -81,10 +84,11 @@ void Console::ShowStatus(const RunStatus& status) {
     text += line + "\n";
     ++bar_lines_;
   }
-  PrintNow(text + "\x1b[?7h");
+  PrintNow(text + "\x1b[?7h", stream_);
 }
 
 void Console::ShowSummary(const Ledger& ledger, const Verdict& verdict) {
+  if (mode_ == Mode::kQuiet) return;
   Print(FormatSummary(ledger, folder_, style_));
   if (!verdict.reason.empty()) fmt::print(stderr, "torchdog: {}\n", Printable(verdict.reason));
 }
@@ -95,7 +99,7 @@ void Console::Notice(const std::string& text) {
   }
 }
 
-void Console::Print(std::string_view lines) { PrintNow(EraseBar().append(lines)); }
+void Console::Print(std::string_view lines) { PrintNow(EraseBar().append(lines), stream_); }
 
 void Console::Echo(WorkerId worker, std::string_view bytes) {
   std::string& text = unfinished_lines_[worker].append(bytes);

@@ -1,6 +1,7 @@
 // What a run shows as it goes: a live bar on a terminal, and whole lines anywhere else.
 #pragma once
 
+#include <cstdio>
 #include <map>
 #include <set>
 #include <string>
@@ -13,18 +14,26 @@
 
 namespace torchdog {
 
-// For standard output as it is now: coloured on a terminal, unless NO_COLOR is set.
-Style TerminalStyle(const FrameRules& rules);
+// Coloured if the stream is a terminal, unless NO_COLOR is set.
+Style TerminalStyle(const FrameRules& rules, std::FILE* stream = stdout);
 
-// Writes to standard output at once. A reader that has gone is no reason to stop a run.
-void PrintNow(std::string_view text);
+// Unbuffered. A reader that has gone is no reason to stop a run.
+void PrintNow(std::string_view text, std::FILE* stream = stdout);
 
 class Console {
  public:
-  Console(const FrameRules& rules, RunFolder folder);
+  enum class Mode {
+    kFull,
+    kAside,  // Beside a command's own output: only incidents and the summary, on standard error.
+    kQuiet,  // Only what is given to Print.
+  };
+
+  Console(const FrameRules& rules, RunFolder folder, Mode mode = Mode::kFull);
   Console(const Console&) = delete;
   Console& operator=(const Console&) = delete;
   ~Console();
+
+  const Style& style() const { return style_; }
 
   // `ledger` already holds the event.
   void OnEvent(const pb::Event& event, const Ledger& ledger);
@@ -43,6 +52,8 @@ class Console {
   void OnAttempt(const pb::Attempt& attempt, const Ledger::Entry& entry);
   std::string EraseBar();
 
+  Mode mode_;
+  std::FILE* stream_;
   Style style_;
   RunFolder folder_;
   Seconds next_status_{0};

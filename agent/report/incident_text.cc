@@ -35,6 +35,7 @@ std::string Subject(const Incident& incident) {
     return fmt::format("in {} ({})", incident.test(), Name(incident.phase()));
   }
   if (incident.phase() == pb::PHASE_STARTUP) return "at start-up";
+  if (incident.phase() == pb::PHASE_CALL && incident.after_test().empty()) return "in the command";
   const char* when = incident.phase() == pb::PHASE_EXIT ? "at exit" : "outside any test";
   if (incident.after_test().empty()) return when;
   return fmt::format("{}, after {}", when, incident.after_test());

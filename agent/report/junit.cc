@@ -91,7 +91,8 @@ class Cases {
       }
     }
     const Verdict& verdict = record_.verdict;
-    const bool explained = verdict.status == kExitRed && (HasFailures() || !incidents_.empty());
+    const bool explained = verdict.status != kExitUsage && verdict.status != kExitIncomplete &&
+                           (HasFailures() || !incidents_.empty());
     if (verdict.status != kExitGreen && !explained) {
       add([&](pugi::xml_node node) { FillOwn(node, "run", "run", verdict.reason, ""); });
     }

@@ -74,7 +74,7 @@ void WriteResults(const Record& record, const Path& path) {
   AtomicFile file(path);
   file.Write(fmt::format(
       "{{\"format\": {},\n \"status\": {},\n \"reason\": {},\n \"labels\": {},\n \"counts\": {},\n",
-      kFormat, static_cast<int>(record.verdict.status), Dump(TextOrNull(record.verdict.reason)),
+      kFormat, record.verdict.status, Dump(TextOrNull(record.verdict.reason)),
       Dump(record.ledger.Labels()), Dump(counts)));
   file.Write(" \"incidents\": [");
   std::size_t written = 0;

@@ -25,6 +25,8 @@ struct Group {
   bool first = false;
 };
 
+bool Cuts(const Style& style) { return style.brief && !style.uncut; }
+
 bool IsPython(const pb::Frame& frame) { return frame.kind() == pb::Frame::KIND_PYTHON; }
 
 std::string_view ShortPath(std::string_view path, const Style& style) {
@@ -68,7 +70,7 @@ std::vector<const pb::Frame*> FramesToShow(const pb::Thread& thread, const Style
 
 std::string FormatFrames(const pb::Thread& thread, std::size_t most, const Style& style) {
   std::vector<const pb::Frame*> frames = FramesToShow(thread, style);
-  const std::size_t cut = style.brief && frames.size() > most + 1 ? frames.size() - most : 0;
+  const std::size_t cut = Cuts(style) && frames.size() > most + 1 ? frames.size() - most : 0;
   frames.resize(frames.size() - cut);
   std::size_t width = 0;
   for (const pb::Frame* frame : frames) {
@@ -132,7 +134,7 @@ std::vector<Group> GroupThreads(const pb::Snapshot& snapshot, std::span<const st
     for (const pb::Thread& thread : process.threads()) {
       auto index = static_cast<std::size_t>(std::ranges::find(first, thread.tid()) - first.begin());
       if (index == first.size()) {
-        if (style.brief && style.rules->IsHarnessThread(process, thread)) continue;
+        if (Cuts(style) && style.rules->IsHarnessThread(process, thread)) continue;
         const std::string key = Name(thread.state()) + FormatFrames(thread, SIZE_MAX - 1, style);
         index = by_stack.try_emplace(key, groups.size()).first->second;
         if (index == groups.size()) groups.emplace_back();
@@ -155,7 +157,7 @@ std::string FormatProcesses(const pb::Snapshot& snapshot, const Style& style) {
   std::string text = "  Processes:\n";
   std::map<std::uint32_t, std::size_t> depths;
   for (const pb::Process& process : snapshot.processes()) {
-    if (style.brief && depths.size() == kBriefProcesses) {
+    if (Cuts(style) && depths.size() == kBriefProcesses) {
       return text + fmt::format("    ... {} more\n", snapshot.processes_size() - kBriefProcesses);
     }
     const auto parent = depths.find(process.parent());
@@ -188,7 +190,7 @@ std::string FormatSnapshot(const pb::Snapshot& snapshot, std::span<const std::ui
   std::size_t others = 0;
   std::size_t left_out = 0;
   for (const Group& group : GroupThreads(snapshot, first, style)) {
-    if (!group.first && style.brief && ++others > kBriefOtherGroups) {
+    if (!group.first && Cuts(style) && ++others > kBriefOtherGroups) {
       left_out += group.members.size();
       continue;
     }

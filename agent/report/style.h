@@ -13,6 +13,7 @@ struct Style {
   std::string directory;  // Paths beneath it are shown relative to it.
   bool color = false;
   bool brief = false;  // For a terminal: leave out noise, and cut what is long.
+  bool uncut = false;  // Even if brief, show every thread and process, and stacks to their ends.
 
   std::string Bold(std::string_view text) const { return Paint("1", text); }
   std::string Dim(std::string_view text) const { return Paint("2", text); }

@@ -74,7 +74,9 @@ std::string FormatSummary(const Ledger& ledger, const RunFolder& folder, const S
   std::string text = "\n" + List(tests) + List(incidents);
   if (text.size() > 1) text += "\n";
   const std::string counts = FormatCounts(ledger.Counts(), style);
-  text += fmt::format("{} in {}. Reports are in {}\n", counts.empty() ? "No tests ran" : counts,
+  const bool is_command = !ledger.runs().empty() && !ledger.runs()[0].started.command().empty();
+  const char* instead = is_command ? "The command ended" : "No tests ran";
+  text += fmt::format("{} in {}. Reports are in {}\n", counts.empty() ? instead : counts,
                       FormatDuration(duration), folder.path().string());
   return text;
 }

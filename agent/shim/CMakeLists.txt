@@ -2,7 +2,7 @@ add_library(torchdog_shim_protocol INTERFACE)
 set_target_properties(torchdog_shim_protocol PROPERTIES TORCHDOG_FOLDERS agent/shim)
 
 # It is loaded into the users' processes, so it is never built with sanitizers.
-add_library(torchdog_shim MODULE shim_linux.c)
+add_library(torchdog_shim MODULE plugin_path.c shim_linux.c)
 target_include_directories(torchdog_shim PRIVATE ${PROJECT_SOURCE_DIR})
 target_compile_definitions(torchdog_shim PRIVATE _GNU_SOURCE)
 target_compile_options(torchdog_shim PRIVATE ${TORCHDOG_WARNINGS} -O2 -fvisibility=hidden)

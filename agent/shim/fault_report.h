@@ -7,6 +7,8 @@
 #define TORCHDOG_FAULT_SOCKET_VARIABLE "_TORCHDOG_FAULTS"
 // The supervisor's pid. Its descendants may attach to any process that loads the shim.
 #define TORCHDOG_TRACER_VARIABLE "_TORCHDOG_TRACER"
+// Set by `torchdog exec`: the folder that every Python must have on its path.
+#define TORCHDOG_PLUGIN_VARIABLE "_TORCHDOG_PLUGIN"
 
 enum { kFaultRegisterCount = 17 };
 

@@ -1,6 +1,7 @@
 torchdog_library(supervisor
-  SOURCES guard.cc history.cc interpreter.cc invocation.cc messages.cc output_log.cc run.cc suite.cc
-          supervisor.cc watched_process.cc worker.cc
+  SOURCES exec.cc guard.cc history.cc interpreter.cc invocation.cc messages.cc observed_pytest.cc
+          output_log.cc repro.cc repro_case.cc roster.cc run.cc suite.cc supervisor.cc
+          watched_command.cc watched_process.cc worker.cc
   USES capture report watchdog)
 
 set(plugin_folder ${PROJECT_SOURCE_DIR}/agent/plugin)

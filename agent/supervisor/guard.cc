@@ -103,6 +103,7 @@ pb::CaptureRequest Guard::Request(pb::CaptureRequest::Depth depth, Seconds budge
   request.set_depth(depth);
   request.set_root(target_.root);
   request.set_with_root(target_.root == target_.main);
+  request.set_adopter(target_.adopter);
   request.set_budget_s(budget.count());
   *request.mutable_faulthandler() = target_.faulthandler;
   return request;

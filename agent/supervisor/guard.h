@@ -24,7 +24,8 @@ class Guard {
 
   struct Target {
     Pid root = 0;
-    Pid main = 0;  // The process that runs the tests: the root itself, or a descendant.
+    Pid main = 0;     // The process that runs the tests: the root itself, or a descendant.
+    Pid adopter = 0;  // Set if the root heads a family.
     pb::CaptureRequest::Faulthandler faulthandler;
     bool ignore_alarm = false;
   };

@@ -46,7 +46,7 @@ std::string Probe(EventLoop& loop, const Path& python) {
   Timer timeout(loop);
   timeout.Start(kProbeTimeout,
                 [&] { end("it did not answer in " + FormatDuration(kProbeTimeout)); });
-  loop.OnStopSignal([&](const std::string& name) { end("cancelled by " + name); });
+  loop.OnStopSignal([&](const std::string& name) { throw Cancelled(name); });
   loop.Run();
   loop.OnStopSignal({});
   if (!problem.empty()) {
@@ -103,13 +103,20 @@ std::map<std::string, std::string> DetectLabels(const Interpreter* interpreter) 
   return labels;
 }
 
-std::string InstallPlugin(const Path& folder) {
+void InstallPlugin(const Path& folder) {
   MakeFolders(folder / "torchdog_plugin");
   for (const auto& [name, source] : embedded::Plugin()) {
     if (name.starts_with("torchdog_plugin/")) WriteFile(folder / name, source);
   }
-  const std::optional<std::string> others = GetVariable("PYTHONPATH");
-  return fmt::format("PYTHONPATH={}{}", folder.string(), others ? ":" + *others : "");
+}
+
+void InstallEntryPoint(const Path& folder) {
+  const Path package = folder / "torchdog-0.dist-info";
+  MakeFolders(package);
+  WriteFile(package / "METADATA", "Metadata-Version: 2.1\nName: torchdog\nVersion: 0\n");
+  // Named for its module, so that pytest knows it again if PYTEST_PLUGINS asks for it too.
+  WriteFile(package / "entry_points.txt",
+            "[pytest11]\ntorchdog_plugin.watch = torchdog_plugin.watch\n");
 }
 
 }  // namespace torchdog

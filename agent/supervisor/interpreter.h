@@ -23,7 +23,9 @@ struct Interpreter {
 // The labels that describe this machine and, if there is one, the interpreter.
 std::map<std::string, std::string> DetectLabels(const Interpreter* interpreter);
 
-// Writes the package torchdog_plugin into `folder`. Returns the variable that lets Python find it.
-std::string InstallPlugin(const Path& folder);
+// Writes the package torchdog_plugin into `folder`.
+void InstallPlugin(const Path& folder);
+// Makes every pytest that has that folder on its path load torchdog_plugin.watch.
+void InstallEntryPoint(const Path& folder);
 
 }  // namespace torchdog

@@ -1,65 +1,73 @@
 #include "agent/supervisor/invocation.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 
-#include "agent/os/system.h"
 #include "common/test_id.h"
 #include "common/text.h"
 
 namespace torchdog {
-namespace {
 
-std::vector<std::string> Join(std::vector<std::string> first,
-                              const std::vector<std::string>& rest) {
-  first.insert(first.end(), rest.begin(), rest.end());
-  return first;
+std::string TestPath::Argument(const Path& directory) const {
+  return file.lexically_proximate(directory).string() + id.substr(FileOfTest(id).size());
 }
 
-// The same id can be a different test under each of these.
-std::string TestSwitches() {
-  std::string text;
-  for (const auto& [name, value] : Environment()) {
-    if (name.starts_with("PYTORCH_TEST_") || name.starts_with("PYTORCH_TESTING_")) {
-      text += name + "=" + ShellQuote(value) + " ";
+pb::Invocation ToInvocation(const Message& message) {
+  pb::Invocation invocation;
+  invocation.set_python(message[1]);
+  invocation.set_directory(message[2]);
+  invocation.set_rootdir(message[3]);
+  const std::span<const std::string> rest = message.From(4);
+  const auto separator = std::ranges::find(rest, "--");
+  invocation.mutable_variables()->Add(rest.begin(), separator);
+  if (separator != rest.end()) invocation.mutable_options()->Add(separator + 1, rest.end());
+  return invocation;
+}
+
+void AddFile(pb::FilesFound& found, const std::string& name, const Path& path,
+             const Path& rootdir) {
+  found.add_files(name);
+  if (!path.empty() && path != (rootdir / name).lexically_normal()) {
+    (*found.mutable_paths())[name] = path;
+  }
+}
+
+std::vector<std::string> PytestCommand(const pb::Invocation& invocation,
+                                       std::span<const TestPath> tests) {
+  const Path directory = invocation.directory();
+  const bool as_script = invocation.as_script() && !tests.empty();
+  std::vector<std::string> words = {invocation.python(), "-m", "pytest"};
+  if (as_script) {
+    words = {invocation.python(), tests[0].file.lexically_proximate(directory), "--use-pytest"};
+  }
+  words.insert(words.end(), invocation.options().begin(), invocation.options().end());
+
+  // A script always selects the whole of itself, so only -k can narrow it.
+  std::vector<std::string_view> names;
+  for (const TestPath& test : tests) {
+    if (!as_script) {
+      words.push_back(test.Argument(directory));
+    } else if (test.id != FileOfTest(test.id)) {
+      names.push_back(NameOfTest(test.id));
     }
   }
-  return text;
+  if (!names.empty()) words.insert(words.end(), {"-k", fmt::to_string(fmt::join(names, " or "))});
+  return words;
 }
 
-}  // namespace
-
-std::vector<std::string> Invocation::Worker() const {
-  return Join({python, "-m", "pytest", "-p", "torchdog_plugin"}, args);
-}
-
-std::vector<std::string> Invocation::ScriptWorker(const Path& file) const {
-  return Join(
-      {python, file, "--use-pytest", "-p", "torchdog_plugin", "--rootdir=" + rootdir.string()},
-      args);
-}
-
-std::string Invocation::Repro(const Path& file, std::string_view test, bool as_script) const {
-  std::vector<std::string> options = args;
-  for (const std::string& positional : positionals) {
-    // The last, since an option before it may have the same value.
-    const auto found = std::find(options.rbegin(), options.rend(), positional);
-    if (found != options.rend()) options.erase(std::next(found).base());
+std::string ForShell(const pb::Invocation& invocation, std::span<const std::string> words) {
+  std::string command = fmt::format("cd {} &&", ShellQuote(invocation.directory()));
+  for (const std::string_view variable : invocation.variables()) {
+    const std::size_t value = variable.find('=') + 1;
+    command += fmt::format(" {}{}", variable.substr(0, value), ShellQuote(variable.substr(value)));
   }
-  const std::string path = file.lexically_proximate(directory);
-  std::vector<std::string> words = {python, "-m", "pytest"};
-  if (as_script) words = {python, path, "--use-pytest"};
-  words = Join(std::move(words), options);
-  // A script always selects the whole of itself, so only -k can narrow it.
-  if (!as_script) {
-    words.push_back(path + std::string(test.substr(FileOfTest(test).size())));
-  } else if (test != FileOfTest(test)) {
-    words.insert(words.end(), {"-k", std::string(NameOfTest(test))});
-  }
-
-  std::string command = "cd " + ShellQuote(directory.string()) + " && " + TestSwitches();
-  for (const std::string& word : words) command += ShellQuote(word) + " ";
-  command.pop_back();
+  for (const std::string& word : words) command += " " + ShellQuote(word);
   return ValidUtf8(command);
+}
+
+std::string CommandFor(const pb::Invocation& invocation, const TestPath& test) {
+  return ForShell(invocation, PytestCommand(invocation, {&test, 1}));
 }
 
 }  // namespace torchdog

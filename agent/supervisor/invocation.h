@@ -1,27 +1,35 @@
-// The command lines that run a suite, and that run one of its tests again.
+// The command lines that run some of a suite's tests again, under plain pytest.
 #pragma once
 
+#include <span>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include "agent/os/file.h"
+#include "agent/supervisor/messages.h"
 
 namespace torchdog {
 
-struct Invocation {
-  Path python;
-  std::vector<std::string> args;         // The user's, for pytest.
-  std::vector<std::string> positionals;  // Those of them that pytest took for paths or ids.
-  Path directory;
-  Path rootdir;
+// A test, or a whole file.
+struct TestPath {
+  // As pytest takes it from `directory`.
+  std::string Argument(const Path& directory) const;
 
-  std::vector<std::string> Worker() const;
-  // As PyTorch's run_test.py does it: the file runs as a script, and calls pytest itself.
-  std::vector<std::string> ScriptWorker(const Path& file) const;
-
-  // For a person's shell. `test` is a node id, and `file` the path of its file.
-  std::string Repro(const Path& file, std::string_view test, bool as_script) const;
+  Path file;
+  std::string id;
 };
+
+pb::Invocation ToInvocation(const Message& message);
+
+// Adds a file to `found`, with its path if the name does not give that.
+void AddFile(pb::FilesFound& found, const std::string& name, const Path& path, const Path& rootdir);
+
+// Under a script, all the tests must be of one file.
+std::vector<std::string> PytestCommand(const pb::Invocation& invocation,
+                                       std::span<const TestPath> tests);
+
+// For a person's shell, from any directory.
+std::string ForShell(const pb::Invocation& invocation, std::span<const std::string> words);
+std::string CommandFor(const pb::Invocation& invocation, const TestPath& test);
 
 }  // namespace torchdog

@@ -76,4 +76,8 @@ pb::Attempt ToAttempt(const Message& message) {
   return attempt;
 }
 
+pb::Attempt ToUncollected(const Message& message) {
+  return ToAttempt(Message({"result", message[2], "0", message[3], message[4]}));
+}
+
 }  // namespace torchdog

@@ -40,5 +40,7 @@ class MessageReader {
 
 // From `result` or `rerun`.
 pb::Attempt ToAttempt(const Message& message);
+// From `uncollected`.
+pb::Attempt ToUncollected(const Message& message);
 
 }  // namespace torchdog

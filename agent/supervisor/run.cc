@@ -18,12 +18,12 @@ constexpr Seconds kTimeToWindUp{4.5};
 
 }  // namespace
 
-Run::Run(EventLoop& loop, const Settings& settings, pb::RunStarted started)
+Run::Run(EventLoop& loop, const Settings& settings, pb::RunStarted started, Console::Mode mode)
     : loop_(loop),
       settings_(settings),
       folder_(RunFolder::Claim(settings.out, settings.overwrite)),
       recorder_(folder_.Journal(), [&loop] { return loop.Now(); }),
-      console_(settings.frames, folder_) {
+      console_(settings.frames, folder_, mode) {
   finished_.set_ending(pb::RunFinished::ENDING_COMPLETE);
   recorder_.Observe([this](const pb::Event& event) { OnEvent(event); });
 
@@ -34,6 +34,7 @@ Run::Run(EventLoop& loop, const Settings& settings, pb::RunStarted started)
   started.set_shard(settings.shard.index);
   started.set_shard_count(settings.shard.count);
   started.set_allow_flaky_incidents(settings.allow_flaky_incidents);
+  started.set_watchdog_settings(WatchdogYaml(settings));
   for (const auto& [key, value] : settings.labels) {
     (*started.mutable_labels())[key] = ValidUtf8(value);
   }
@@ -76,7 +77,8 @@ void Run::End(pb::RunFinished::Ending ending, const std::string& reason) {
   finished_.set_reason(ValidUtf8(reason));
 }
 
-Verdict Run::Finish() {
+Verdict Run::Finish(int command_status) {
+  finished_.set_command_status(command_status);
   pb::Event event;
   *event.mutable_run_finished() = finished_;
   recorder_.Record(std::move(event));
@@ -85,6 +87,14 @@ Verdict Run::Finish() {
   WriteReports(folder_, ledger(), verdict, settings_.frames);
   console_.ShowSummary(ledger(), verdict);
   return verdict;
+}
+
+void Run::Remember(History& history) {
+  try {
+    history.Save(ledger());
+  } catch (const MachineError& error) {
+    console_.Notice(fmt::format("durations will not be remembered: {}", error.what()));
+  }
 }
 
 Seconds Run::Now() {

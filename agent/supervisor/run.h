@@ -8,6 +8,7 @@
 #include "agent/journal/run_folder.h"
 #include "agent/os/event_loop.h"
 #include "agent/report/console.h"
+#include "agent/supervisor/history.h"
 #include "agent/supervisor/run_clock.h"
 #include "common/settings.h"
 
@@ -16,7 +17,8 @@ namespace torchdog {
 class Run {
  public:
   // Claims the run folder, and records `started` with what the settings say added.
-  Run(EventLoop& loop, const Settings& settings, pb::RunStarted started);
+  Run(EventLoop& loop, const Settings& settings, pb::RunStarted started,
+      Console::Mode mode = Console::Mode::kFull);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
 
@@ -34,7 +36,9 @@ class Run {
   pb::RunFinished::Ending ending() const { return finished_.ending(); }
 
   // Closes the journal, writes the reports and shows the summary.
-  Verdict Finish();
+  Verdict Finish(int command_status = 0);
+  // Adds this run to a history, or says why it could not.
+  void Remember(History& history);
 
   Seconds Now();
   EventLoop& loop() { return loop_; }

@@ -5,7 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "common/names.h"
 #include "common/signature.h"
 #include "common/text.h"
 
@@ -24,36 +23,51 @@ bool Findings::Add(const Message& message) {
   } else if (message.kind() == "uncollected") {
     // One name can fail twice, for instance as a module and as its doctests.
     if (std::ranges::count(uncollected, message[1], &Uncollected::name) > 0) return true;
-    pb::Attempt& attempt = uncollected.emplace_back(message[1]).attempt;
-    attempt.set_outcome(FromName<pb::Outcome>(message[2]).value_or(pb::OUTCOME_ERROR));
-    attempt.set_message(Printable(message[3]));
-    attempt.set_details(Printable(message[4]));
+    uncollected.push_back({message[1], ToUncollected(message)});
   } else {
     return false;
   }
   return true;
 }
 
-Suite::Suite(Run& run, Invocation invocation, Timings timings)
+Suite::Suite(Run& run, Path python, std::vector<std::string> pytest_args, Timings timings)
     : run_(run),
-      invocation_(std::move(invocation)),
+      python_(std::move(python)),
+      pytest_args_(std::move(pytest_args)),
       timings_(std::move(timings)),
       scheduler_(run.settings().jobs, run.settings().launcher == Launcher::kPytorch),
       retries_(run.settings().retries) {}
 
+std::vector<std::string> Suite::WorkerCommand(std::optional<EntryId> script) const {
+  std::vector<std::string> words = {python_, "-m", "pytest"};
+  if (script) {
+    words = {python_, paths_.at(*script), "--use-pytest", "--rootdir=" + invocation_.rootdir()};
+  }
+  words.insert(words.end(), {"-p", "torchdog_plugin.run"});
+  words.insert(words.end(), pytest_args_.begin(), pytest_args_.end());
+  return words;
+}
+
 std::string Suite::ReproCommand(EntryId entry) const {
   const Ledger::Entry& test = run_.ledger().entries()[entry];
-  return invocation_.Repro(PathOf(test.file), test.id,
-                           run_.settings().launcher == Launcher::kPytorch);
+  return CommandFor(invocation_, {paths_.at(test.file), test.id});
+}
+
+void Suite::SetInvocation(const Message& invocation) {
+  if (!invocation_.rootdir().empty()) return;
+  invocation_ = ToInvocation(invocation);
+  invocation_.set_python(python_);
+  invocation_.set_as_script(run_.settings().launcher == Launcher::kPytorch);
+  history_ = History(invocation_.rootdir(), run_.ledger().Labels());
+  pb::Event event;
+  *event.mutable_invocation() = invocation_;
+  run_.recorder().Record(std::move(event));
 }
 
 void Suite::Configure(const Message& suite) {
   if (std::exchange(configured_, true)) return;
-  invocation_.rootdir = suite[1];
-  most_failures_ = ParseUnsigned(suite[2]).value_or(0);
-  junit_copy_ = suite[3];
-  invocation_.positionals.assign(suite.From(5).begin(), suite.From(5).end());
-  history_ = History(suite[1], run_.ledger().Labels());
+  most_failures_ = ParseUnsigned(suite[1]).value_or(0);
+  junit_copy_ = suite[2];
 }
 
 void Suite::AddFiles(WorkerId worker, Findings findings) {
@@ -72,7 +86,7 @@ void Suite::AddFiles(WorkerId worker, Findings findings) {
       continue;
     }
     const auto id = static_cast<EntryId>(found.files_size());
-    found.add_files(name);
+    AddFile(found, name, path, invocation_.rootdir());
     paths_[id] = path;
     plans.push_back({id, history_.FileEstimate(name), bytes, run_.settings().IsolationOf(name)});
   }
@@ -217,11 +231,7 @@ void Suite::WorkerGone(WorkerId worker, const std::optional<std::string>& last_w
 }
 
 void Suite::Finish() {
-  try {
-    history_.Save(run_.ledger());
-  } catch (const MachineError& error) {
-    run_.console().Notice(fmt::format("durations will not be remembered: {}", error.what()));
-  }
+  run_.Remember(history_);
   if (junit_copy_.empty()) return;
   MakeFolders(junit_copy_.parent_path());
   WriteFile(junit_copy_, ReadFile(run_.folder().JUnit()).value_or(""));

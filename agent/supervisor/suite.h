@@ -43,16 +43,17 @@ struct Findings {
 
 class Suite {
  public:
-  Suite(Run& run, Invocation invocation, Timings timings);
+  Suite(Run& run, Path python, std::vector<std::string> pytest_args, Timings timings);
 
   Scheduler& scheduler() { return scheduler_; }
-  const Invocation& invocation() const { return invocation_; }
   const History& history() const { return history_; }
-  const Path& PathOf(EntryId file) const { return paths_.at(file); }
   bool IsListed(EntryId file) const { return run_.ledger().entries()[file].collected; }
+  // `script` is the file to run as one, the way that PyTorch's run_test.py does.
+  std::vector<std::string> WorkerCommand(std::optional<EntryId> script) const;
   std::string ReproCommand(EntryId entry) const;
 
-  // Every worker reports these two. The first to do so counts.
+  // Every worker reports these. The first to do so counts.
+  void SetInvocation(const Message& invocation);
   void Configure(const Message& suite);
   void AddFiles(WorkerId worker, Findings findings);
   // Returns the attempt to record for the file itself, if there is one.
@@ -78,7 +79,9 @@ class Suite {
   void ApplyLimits();
 
   Run& run_;
-  Invocation invocation_;
+  Path python_;
+  std::vector<std::string> pytest_args_;
+  pb::Invocation invocation_;
   Timings timings_;
   ShardPlan shard_;
   History history_;

@@ -6,7 +6,6 @@
 
 #include "agent/supervisor/interpreter.h"
 #include "agent/supervisor/worker.h"
-#include "common/text.h"
 
 namespace torchdog {
 namespace {
@@ -68,24 +67,19 @@ class Supervisor {
 
 }  // namespace
 
-ExitStatus RunSuite(const Settings& settings, const std::vector<std::string>& pytest_args,
-                    Timings timings) {
+int RunSuite(const Settings& settings, const std::vector<std::string>& pytest_args,
+             Timings timings) {
   EventLoop loop;
   const Interpreter interpreter = Interpreter::Find(loop, settings.python);
   interpreter.RequirePytest();
 
   pb::RunStarted started;
-  started.set_python(ValidUtf8(interpreter.path.string()));
-  for (const std::string& arg : pytest_args) started.add_pytest_args(ValidUtf8(arg));
-  for (const auto& [key, value] : DetectLabels(&interpreter)) {
-    (*started.mutable_labels())[key] = ValidUtf8(value);
-  }
+  started.set_python(interpreter.path);
+  started.mutable_pytest_args()->Add(pytest_args.begin(), pytest_args.end());
+  const auto labels = DetectLabels(&interpreter);
+  started.mutable_labels()->insert(labels.begin(), labels.end());
   Run run(loop, settings, std::move(started));
-  Suite suite(run,
-              {.python = interpreter.path,
-               .args = pytest_args,
-               .directory = std::filesystem::current_path()},
-              std::move(timings));
+  Suite suite(run, interpreter.path, pytest_args, std::move(timings));
   Supervisor(run, suite).Loop();
   const Verdict verdict = run.Finish();
   suite.Finish();

@@ -4,13 +4,13 @@
 #include <string>
 #include <vector>
 
-#include "common/error.h"
 #include "common/settings.h"
 
 namespace torchdog {
 
-// Throws UsageError or MachineError if the run cannot begin, or cannot be recorded.
-ExitStatus RunSuite(const Settings& settings, const std::vector<std::string>& pytest_args,
-                    Timings timings);
+// Returns the exit status. Throws UsageError or MachineError if the run cannot begin, or cannot be
+// recorded.
+int RunSuite(const Settings& settings, const std::vector<std::string>& pytest_args,
+             Timings timings);
 
 }  // namespace torchdog

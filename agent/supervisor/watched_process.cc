@@ -36,15 +36,16 @@ void AddEnds(const File& file, CappedText& text) {
 
 }  // namespace
 
-WatchedProcess::WatchedProcess(Run& run, WorkerId id, Callbacks callbacks)
+WatchedProcess::WatchedProcess(Run& run, WorkerId id, Role role, Callbacks callbacks)
     : run_(run),
       id_(id),
+      role_(role),
       callbacks_(std::move(callbacks)),
       guard_(run, [this](Stall stall) { OnStall(std::move(stall)); }),
       recovery_(run.loop()) {}
 
 void WatchedProcess::BeginLoading(pb::Phase phase, std::optional<EntryId> file) {
-  Begin(phase, file, LoadingLimits(run_.settings()));
+  Begin(phase, file, OutsideTests(LoadingLimits(run_.settings())));
 }
 
 void WatchedProcess::BeginTest(EntryId test, std::optional<Seconds> longest_pass) {
@@ -61,13 +62,17 @@ void WatchedProcess::BeginCleanup() {
 }
 
 void WatchedProcess::BeginExit() {
-  Begin(pb::PHASE_EXIT, std::nullopt, ExitLimits(run_.settings()));
+  Begin(pb::PHASE_EXIT, std::nullopt, OutsideTests(ExitLimits(run_.settings())));
+}
+
+void WatchedProcess::BeginCommand() {
+  Begin(pb::PHASE_CALL, std::nullopt, OutsideTests(TestLimits(run_.settings(), {})));
 }
 
 void WatchedProcess::Pause(bool expecting) {
   running_.reset();
   if (phase_ != pb::PHASE_STARTUP && phase_ != pb::PHASE_COLLECT) phase_ = pb::PHASE_TEARDOWN;
-  expecting ? guard_.Watch(ExitLimits(run_.settings())) : guard_.Rest();
+  expecting ? guard_.Watch(OutsideTests(ExitLimits(run_.settings()))) : guard_.Rest();
 }
 
 void WatchedProcess::Begin(pb::Phase phase, std::optional<EntryId> entry, const Limits& limits) {
@@ -81,6 +86,10 @@ void WatchedProcess::Begin(pb::Phase phase, std::optional<EntryId> entry, const 
   }
   guard_.Watch(limits);
   RecordPhase(phase);
+}
+
+Limits WatchedProcess::OutsideTests(const Limits& limits) const {
+  return role_ == Role::kObserved ? WithoutTotal(limits) : limits;
 }
 
 void WatchedProcess::RecordPhase(pb::Phase phase) {
@@ -154,25 +163,27 @@ std::optional<pb::Incident> WatchedProcess::IncidentBehind(const pb::Attempt& fa
   Identify(incident);
   if (failure.outcome() == pb::OUTCOME_FAILED) incident.set_phase(pb::PHASE_CALL);
   incident.set_output(failure.output());
-  const FrameRules& rules = run_.settings().frames;
 
   if (const auto sample =
           IsRankTimeout(failure.message()) ? guard_.FullestSample() : std::nullopt) {
     incident.MergeFrom(sample->incident);
     incident.set_kind(pb::Incident::KIND_TIMEOUT);
     incident.set_reason("PyTorch's own timeout ended the ranks.");
-    DiagnoseStall(rules, sample->circumstances, incident);
+    DiagnoseStall(run_.settings().frames, sample->circumstances, incident);
     return incident;
   }
-  if (std::optional<Fault> child = FirstDeadChild()) {
-    incident.set_kind(pb::Incident::KIND_CRASH);
-    incident.set_reason(fmt::format("Its child process {} died of {}, and the test failed.",
-                                    child->pid, DescribeFault(child->fault)));
-    *incident.mutable_snapshot() = std::move(child->snapshot);
-    DiagnoseCrash(rules, child->fault.signal(), incident);
-    return incident;
-  }
-  return std::nullopt;
+  return BlameDeadChild("test", incident) ? std::optional(incident) : std::nullopt;
+}
+
+bool WatchedProcess::BlameDeadChild(std::string_view what_failed, pb::Incident& incident) const {
+  std::optional<Fault> child = FirstDeadChild();
+  if (!child) return false;
+  incident.set_kind(pb::Incident::KIND_CRASH);
+  incident.set_reason(fmt::format("Its child process {} died of {}, and the {} failed.", child->pid,
+                                  DescribeFault(child->fault), what_failed));
+  *incident.mutable_snapshot() = std::move(child->snapshot);
+  DiagnoseCrash(run_.settings().frames, child->fault.signal(), incident);
+  return true;
 }
 
 std::optional<WatchedProcess::Fault> WatchedProcess::FirstDeadChild() const {
@@ -236,6 +247,13 @@ void WatchedProcess::Crashed(const Death& death) {
   Blame(incident, pb::OUTCOME_CRASHED);
 }
 
+void WatchedProcess::CommandFailed() {
+  pb::Incident incident;
+  Identify(incident);
+  incident.set_output(Output());
+  if (BlameDeadChild("command", incident)) Blame(incident, pb::OUTCOME_CRASHED);
+}
+
 void WatchedProcess::OnStall(Stall stall) {
   pb::Incident& incident = stall.incident;
   Identify(incident);
@@ -266,6 +284,7 @@ void WatchedProcess::Survived(const std::vector<Pid>& pids) {
 }
 
 void WatchedProcess::CutOff(const std::string& reason, std::function<void()> done) {
+  cut_off_ = true;
   guard_.SnapshotNow([this, reason, done = std::move(done)](Stall stall) {
     pb::Incident& incident = stall.incident;
     incident.set_kind(pb::Incident::KIND_INFRA);
@@ -293,9 +312,7 @@ void WatchedProcess::Identify(pb::Incident& incident) const {
   incident.set_worker(id_);
   if (last_test_) incident.set_after_test(entries[*last_test_].id);
   if (running_) incident.set_test(entries[*running_].id);
-  if (const auto entry = running_ ? running_ : last_test_) {
-    incident.set_command(callbacks_.command(*entry));
-  }
+  incident.set_command(callbacks_.command(running_ ? running_ : last_test_));
 }
 
 void WatchedProcess::Blame(const pb::Incident& incident, pb::Outcome outcome) {

@@ -1,4 +1,4 @@
-// One pytest process, from the journal's side. It is told what the process is doing, and records
+// One pytest or command, from the journal's side. It is told what the process is doing, and records
 // each phase, attempt and incident. Starting, commanding and killing the process are its owner's.
 #pragma once
 
@@ -16,11 +16,16 @@ namespace torchdog {
 
 class WatchedProcess {
  public:
+  enum class Role {
+    kWorker,
+    kObserved,  // It runs by itself, and outside a test may work for as long as it likes.
+  };
+
   struct Callbacks {
     // What the process has written during its current activity.
     std::function<CappedText()> output;
-    // A shell command that runs the entry again.
-    std::function<std::string(EntryId)> command;
+    // A shell command that runs the entry again, if there is one.
+    std::function<std::string(std::optional<EntryId>)> command;
     // Each attempt, once recorded, with its incident if it had one.
     std::function<void(const pb::Attempt&, const pb::Incident*)> attempted;
     // An incident is recorded, and the process must now be killed.
@@ -34,7 +39,7 @@ class WatchedProcess {
     int signal = 0;
   };
 
-  WatchedProcess(Run& run, WorkerId id, Callbacks callbacks);
+  WatchedProcess(Run& run, WorkerId id, Role role, Callbacks callbacks);
 
   Guard& guard() { return guard_; }
   pb::Phase phase() const { return phase_; }
@@ -42,12 +47,16 @@ class WatchedProcess {
   Seconds elapsed() const { return run_.Now() - began_; }
   // Its other threads run on after a fault, but nothing that they then report should count.
   bool faulted() const { return faulted_; }
+  bool cut_off() const { return cut_off_; }
 
   void BeginLoading(pb::Phase phase, std::optional<EntryId> file);
   void BeginTest(EntryId test, std::optional<Seconds> longest_pass);
   // The late teardown of fixtures that the last test left in place. That test answers for it.
   void BeginCleanup();
   void BeginExit();
+  void BeginCommand();
+  // For a command: a pytest beneath it has finished this test.
+  void Follow(EntryId test) { last_test_ = test; }
   // The process is between activities. It is watched only if `expecting` one.
   void Pause(bool expecting);
 
@@ -58,6 +67,8 @@ class WatchedProcess {
   void OnFault(const pb::CaptureRequest::Held& held, std::shared_ptr<Stream> hold);
   // Records a death that nobody asked for.
   void Crashed(const Death& death);
+  // Records the crash of a child, if there was one, as the reason that a command failed.
+  void CommandFailed();
   // Records that some of its tree outlived SIGKILL.
   void Survived(const std::vector<Pid>& pids);
   // Snapshots the activity in progress, because the run is ending.
@@ -71,10 +82,12 @@ class WatchedProcess {
   };
 
   void Begin(pb::Phase phase, std::optional<EntryId> entry, const Limits& limits);
+  Limits OutsideTests(const Limits& limits) const;
   void RecordPhase(pb::Phase phase);
   void SetTimeout(const Message& message);
   void OnStall(Stall stall);
   std::optional<pb::Incident> IncidentBehind(const pb::Attempt& failure);
+  bool BlameDeadChild(std::string_view what_failed, pb::Incident& incident) const;
   std::optional<Fault> FirstDeadChild() const;
   std::string Output() const;
 
@@ -85,6 +98,7 @@ class WatchedProcess {
 
   Run& run_;
   WorkerId id_;
+  Role role_;
   Callbacks callbacks_;
   Guard guard_;
 
@@ -100,6 +114,7 @@ class WatchedProcess {
   std::optional<Fault> own_fault_;
   std::vector<Fault> child_faults_;
   bool faulted_ = false;
+  bool cut_off_ = false;
   Timer recovery_;
   std::uint64_t memory_kills_ = 0;
   Seconds memory_kills_read_{-1};

@@ -36,7 +36,7 @@ Worker::Worker(Run& run, Suite& suite, WorkerId id, std::function<void()> change
                                                             : std::nullopt),
       marker_("\x1e" + RandomToken()),
       output_(marker_),
-      process_(run, id, ProcessCallbacks()),
+      process_(run, id, WatchedProcess::Role::kWorker, ProcessCallbacks()),
       listener_(run.loop(), std::bind_front(&Worker::OnConnection, this)),
       faults_(run.loop(),
               [this](const pb::CaptureRequest::Held& held, std::shared_ptr<Stream> hold) {
@@ -52,17 +52,17 @@ Worker::Worker(Run& run, Suite& suite, WorkerId id, std::function<void()> change
 }
 
 pb::Launch Worker::PrepareLaunch() {
-  const Invocation& invocation = suite_.invocation();
   pb::Launch launch;
   launch.set_scratch(scratch_.path());
-  for (const std::string& word :
-       script_ ? invocation.ScriptWorker(suite_.PathOf(*script_)) : invocation.Worker()) {
-    launch.add_command(word);
-  }
+  for (const std::string& word : suite_.WorkerCommand(script_)) launch.add_command(word);
   for (const std::string& variable : faults_.Install(scratch_.path())) {
     launch.add_environment(variable);
   }
-  launch.add_environment(InstallPlugin(scratch_.path()));
+  InstallPlugin(scratch_.path());
+  const std::optional<std::string> others = GetVariable("PYTHONPATH");
+  launch.add_environment("PYTHONPATH=" + scratch_.path().string() + (others ? ":" + *others : ""));
+  // This run may itself be beneath a `torchdog exec`.
+  launch.add_environment("_TORCHDOG_WATCH");
   launch.add_environment("_TORCHDOG_CHANNEL=" + listener_.address());
   launch.add_environment("_TORCHDOG_MARKER=" + marker_);
   launch.add_environment(fmt::format("_TORCHDOG_MODE={}", script_ ? "script" : "worker"));
@@ -70,29 +70,30 @@ pb::Launch Worker::PrepareLaunch() {
 }
 
 WatchedProcess::Callbacks Worker::ProcessCallbacks() {
-  return {.output = [this] { return CurrentOutput(); },
-          .command = [this](EntryId entry) { return suite_.ReproCommand(entry); },
-          .attempted =
-              [this](const pb::Attempt& attempt, const pb::Incident* incident) {
-                attempted_ = true;
-                if (attempt.rerun()) rerunning_ = attempt.entry();
-                suite_.Attempted(attempt, incident);
-              },
-          .stuck = [this] { KillAfterIncident(); },
-          .recovered =
-              [this] {
-                HandleMessages();
-                changed_();
-              }};
+  return {
+      .output = [this] { return CurrentOutput(); },
+      .command =
+          [this](std::optional<EntryId> entry) { return entry ? suite_.ReproCommand(*entry) : ""; },
+      .attempted =
+          [this](const pb::Attempt& attempt, const pb::Incident* incident) {
+            attempted_ = true;
+            if (attempt.rerun()) rerunning_ = attempt.entry();
+            suite_.Attempted(attempt, incident);
+          },
+      .stuck = [this] { KillAfterIncident(); },
+      .recovered =
+          [this] {
+            HandleMessages();
+            changed_();
+          }};
 }
 
 KeptTree::Callbacks Worker::TreeCallbacks() {
   return {.output = std::bind_front(&Worker::OnOutput, this),
           .cannot_start =
               [this](const std::string& why) {
-                run_.End(
-                    pb::RunFinished::ENDING_BROKEN,
-                    fmt::format("cannot run {}: {}", suite_.invocation().python.string(), why));
+                run_.End(pb::RunFinished::ENDING_BROKEN,
+                         fmt::format("cannot run {}: {}", suite_.WorkerCommand({}).front(), why));
                 Kill();
               },
           .exited = std::bind_front(&Worker::OnExit, this),
@@ -180,9 +181,11 @@ void Worker::OnMessage(const Message& message) {
     OnReady();
   } else if (kind == "collected") {
     OnImported();
+  } else if (kind == "invocation") {
+    suite_.SetInvocation(message);
   } else if (kind == "suite") {
     suite_.Configure(message);
-    echo_ = !message[4].empty();
+    echo_ = !message[3].empty();
   } else if (kind == "usage") {
     run_.End(pb::RunFinished::ENDING_BAD_USAGE, message[1]);
     Kill();

@@ -164,7 +164,8 @@ bool Watchdog::Excuses(const Progress::Sleeper& sleeper, std::uint32_t main, Sec
   if (!of_this_test && sleeper.earliest_end > start_ + (kStallsForOldThreads * limits_.stall)) {
     return false;
   }
-  return !limits_.total || sleeper.earliest_end <= start_ + *limits_.total;
+  if (!limits_.total) return sleeper.earliest_end - now <= limits_.longest_sleep;
+  return sleeper.earliest_end <= start_ + *limits_.total;
 }
 
 Seconds Watchdog::Interval() const {

@@ -1,4 +1,4 @@
-"""The worker's two links to the supervisor: a socket for messages and a pipe for output.
+"""The links to the supervisor: a socket for messages and, in a worker, a pipe for output.
 
 A message is one line of tab-separated fields. Tests may patch `os`, fork, or close any
 descriptor, so functions are imported by name and each descriptor is checked before use.
@@ -6,6 +6,8 @@ descriptor, so functions are imported by name and each descriptor is checked bef
 
 from __future__ import annotations
 
+from _thread import RLock
+from collections.abc import Iterable
 from os import getpid, read, write
 from typing import Callable
 
@@ -28,6 +30,14 @@ def _unescape(field: str) -> str:
     return "\\".join(piece.replace("\\t", "\t").replace("\\n", "\n") for piece in pieces)
 
 
+def _line(fields: Iterable[str]) -> str:
+    return "\t".join([_escape(field) for field in fields]) + "\n"
+
+
+def split_line(line: str) -> list[str]:
+    return [_unescape(field) for field in line.split("\t")]
+
+
 class _Link:
     def __init__(self, opener: Callable[[], int]) -> None:
         self._opener = opener
@@ -46,32 +56,59 @@ class _Link:
 
 
 class Channel:
-    def __init__(self, address: str, marker: str) -> None:
+    """Carries messages, and output as messages too."""
+
+    def __init__(self, address: str) -> None:
         self._pid = getpid()
         self._messages = _Link(lambda: connect(address))
-        self._output = _Link(open_output)
-        self._marker = marker.encode()
-        self._activities = 0
         self._queued: list[str] = []
-        self._descriptors: Descriptors | None = None
+        self._sending = RLock()  # Any of a test's threads may print.
 
     def in_forked_child(self) -> bool:
         return getpid() != self._pid
 
     def queue(self, *fields: str) -> None:
         """Hold a message until the next `send`, to save a system call."""
-        self._queued.append("\t".join([_escape(field) for field in fields]) + "\n")
+        self._queued.append(_line(fields))
 
     def send(self, *fields: str) -> None:
-        self.queue(*fields)
-        data = "".join(self._queued).encode("utf-8", "backslashreplace")
-        self._queued.clear()
-        if getpid() == self._pid:
-            self.mend()
-            self._messages.write(data)
+        lines, self._queued = self._queued, []
+        self._write("".join(lines) + _line(fields))
 
     def begin(self, *fields: str) -> None:
-        """Announce a new activity, and mark the place in the output where it starts."""
+        """Announce a new activity."""
+        self.send(*fields)
+
+    def write_output(self, data: bytes) -> None:
+        self._write(_line(("output", data.decode("utf-8", "backslashreplace"))))
+
+    def mend(self) -> None:
+        """Undo a test's closing of descriptors that were not its own."""
+        if self._messages.is_lost() and getpid() == self._pid:
+            self._reopen(self._messages)
+
+    def _write(self, lines: str) -> None:
+        if getpid() == self._pid:
+            with self._sending:
+                self.mend()
+                self._messages.write(lines.encode("utf-8", "backslashreplace"))
+
+    def _reopen(self, link: _Link) -> None:
+        link.reopen()
+
+
+class WorkerChannel(Channel):
+    """Also takes orders, and puts output in the pipe that native code writes to."""
+
+    def __init__(self, address: str, marker: str) -> None:
+        super().__init__(address)
+        self._output = _Link(open_output)
+        self._marker = marker.encode()
+        self._activities = 0
+        self._descriptors: Descriptors | None = None
+
+    def begin(self, *fields: str) -> None:
+        """Also mark the place in the output where the activity starts."""
         self._activities += 1
         self.write_output(b"%b%08x" % (self._marker, self._activities))
         self.send(*fields)
@@ -85,7 +122,7 @@ class Channel:
             if not data:
                 return ["leave"]
             line += data
-        return [_unescape(field) for field in line[:-1].decode().split("\t")]
+        return split_line(line[:-1].decode())
 
     def write_output(self, data: bytes) -> None:
         if self._output.is_lost():
@@ -94,11 +131,6 @@ class Channel:
 
     def remember_descriptors(self) -> None:
         self._descriptors = Descriptors(leave_out=(self._messages.fd, self._output.fd))
-
-    def mend(self) -> None:
-        """Undo a test's closing of descriptors that were not its own."""
-        if self._messages.is_lost() and getpid() == self._pid:
-            self._reopen(self._messages)
 
     def _reopen(self, link: _Link) -> None:
         # pytest's go first: they must get their old numbers back, and ours need not.

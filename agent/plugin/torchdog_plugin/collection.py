@@ -15,7 +15,7 @@ from typing import Any
 import pytest
 from _pytest.warnings import catch_warnings_for_item
 
-from .channel import Channel, encodable
+from .channel import WorkerChannel, encodable
 from .outcome import describe
 from .output import Output
 from .selection import Selection
@@ -34,7 +34,7 @@ class _WithoutItemHooks:
 
 
 class Collector:
-    def __init__(self, channel: Channel, output: Output, launched_as_script: bool) -> None:
+    def __init__(self, channel: WorkerChannel, output: Output, launched_as_script: bool) -> None:
         self._channel = channel
         self._output = output
         self._launched_as_script = launched_as_script

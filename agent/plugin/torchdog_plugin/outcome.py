@@ -21,6 +21,11 @@ def describe(report: pytest.TestReport | pytest.CollectReport) -> tuple[str, str
     return shorten(last_line[1:].lstrip() if last_line[:2] == "E " else last_line), shorten(details)
 
 
+def is_rerun(report: pytest.TestReport) -> bool:
+    """A rerun plugin gives this outcome to a failure that it will try again."""
+    return str(report.outcome) == "rerun"
+
+
 class Outcome:
     def __init__(self) -> None:
         self.name = "not_run"
@@ -35,7 +40,7 @@ class Outcome:
     def add(self, report: pytest.TestReport) -> None:
         self.properties = report.user_properties
         is_subtest = hasattr(report, "context")
-        if report.failed or report.outcome == "rerun":
+        if report.failed or is_rerun(report):
             self._add_failure(report, is_subtest)
         elif self.failed or is_subtest:
             return

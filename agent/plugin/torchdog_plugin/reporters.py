@@ -28,7 +28,7 @@ def silence_terminal(config: pytest.Config) -> None:
 
 def take_junit_path(config: pytest.Config) -> str:
     """Cancel --junitxml, and return where it would have written."""
-    path = getattr(config.option, "xmlpath", None)
+    path: str | None = getattr(config.option, "xmlpath", None)
     if not path:
         return ""
     config.option.xmlpath = None

@@ -13,7 +13,8 @@ from contextlib import suppress
 from os import close, dup2, fstat, listdir, readlink, stat
 from os import open as open_fd
 
-# The parent's standard error is the same pipe as ours, and no test can close it.
+SCRATCH = os.path.dirname(os.path.dirname(__file__))
+# A worker's parent's standard error is the same pipe as ours, and no test can close it.
 _OUTPUT_PIPE = f"/proc/{os.getppid()}/fd/2"
 _WRITE = os.O_WRONLY | os.O_APPEND | os.O_CLOEXEC
 
@@ -43,9 +44,14 @@ def path_from_outside(fd: int) -> str:
     return f"/proc/{os.getpid()}/fd/{fd}"
 
 
-def dump_stacks_on_signal(folder: str) -> tuple[str, str]:
+def error_log() -> str | None:
+    """As `path_from_outside`, for standard error if it goes to a file."""
+    return path_from_outside(2) if os.path.isfile(path_from_outside(2)) else None
+
+
+def dump_stacks_on_signal() -> tuple[str, str]:
     """Arm the fallback for interpreters that the supervisor cannot read from outside."""
-    path, number = os.path.join(folder, "stacks"), signal.SIGRTMAX - 3
+    path, number = os.path.join(SCRATCH, f"stacks-{os.getpid()}"), signal.SIGRTMAX - 3
     faulthandler.register(number, open_fd(path, _WRITE | os.O_CREAT, 0o600), all_threads=True)
     return str(number), path
 

@@ -1,0 +1,59 @@
+#include "agent/supervisor/exec.h"
+
+#include <fmt/core.h>
+
+#include "agent/supervisor/interpreter.h"
+#include "agent/supervisor/watched_command.h"
+
+namespace torchdog {
+namespace {
+
+// The Python that the command probably uses, to label the run by. There need not be one.
+std::optional<Interpreter> GuessInterpreter(EventLoop& loop, const Path& program) {
+  const std::string name = program.filename();
+  std::optional<Path> python;
+  if (name.starts_with("python")) {
+    python = program;
+  } else if (name == "pytest" || name == "torchrun") {
+    python = FindProgram(program.parent_path() / "python3");
+  }
+  try {
+    return Interpreter::Find(loop, python.value_or(""));
+  } catch (const Cancelled&) {
+    throw;
+  } catch (const MachineError&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
+
+int Exec(const Settings& settings, const std::vector<std::string>& command) {
+  const std::optional<Path> program = FindProgram(command.front());
+  if (!program) {
+    throw UsageError(fmt::format("'{}' does not exist, or is not a program", command.front()));
+  }
+  EventLoop loop;
+  const std::optional<Interpreter> interpreter = settings.python.empty()
+                                                     ? GuessInterpreter(loop, *program)
+                                                     : Interpreter::Find(loop, settings.python);
+  pb::RunStarted started;
+  started.mutable_command()->Add(command.begin(), command.end());
+  const auto labels = DetectLabels(interpreter ? &*interpreter : nullptr);
+  started.mutable_labels()->insert(labels.begin(), labels.end());
+  Run run(loop, settings, std::move(started), Console::Mode::kAside);
+
+  Roster roster(run);
+  pb::Launch launch;
+  launch.mutable_command()->Add(command.begin(), command.end());
+  const int status =
+      WatchedCommand(run, roster, launch,
+                     {.output = [](std::string_view bytes) { PrintNow(bytes, stdout); },
+                      .errors = [](std::string_view bytes) { PrintNow(bytes, stderr); }})
+          .Wait();
+  const Verdict verdict = run.Finish(status);
+  run.Remember(roster.history());
+  return verdict.status;
+}
+
+}  // namespace torchdog

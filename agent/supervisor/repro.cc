@@ -1,0 +1,187 @@
+#include "agent/supervisor/repro.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <numeric>
+#include <set>
+
+#include "agent/supervisor/interpreter.h"
+#include "agent/supervisor/watched_command.h"
+#include "common/reduction.h"
+#include "common/signature.h"
+#include "common/text.h"
+
+namespace torchdog {
+namespace {
+
+constexpr std::size_t kMostTestsOnALine = 20;
+
+std::string_view WithinFile(std::string_view id) { return id.substr(FileOfTest(id).size()); }
+
+class Reproducer {
+ public:
+  Reproducer(Run& run, const ReproCase& trouble) : run_(run), trouble_(trouble), roster_(run) {}
+
+  int Search(std::size_t tries) {
+    const Style& style = run_.console().style();
+    Say(fmt::format("{}\n  {}\n", style.Bold(trouble_.headline), OneLine(trouble_.signature)));
+    if (Repeat(tries, {})) return Shown({}, "It shows with no other test before it");
+
+    std::vector<std::size_t> all(trouble_.earlier.size());
+    std::iota(all.begin(), all.end(), 0);
+    if (!all.empty() && Repeat(tries, all)) {
+      const Reduction reduction = Reduce(all.size(), std::bind_front(&Reproducer::Try, this));
+      return Shown(reduction.kept,
+                   fmt::format("It shows after {}{}", Plural(reduction.kept.size(), "earlier test"),
+                               reduction.finished ? "" : ", and there was no time to try fewer"));
+    }
+    Say(fmt::format("\nIt did not show in {} {}{}. The evidence is in {}", tries_,
+                    tries_ == 1 ? "try" : "tries",
+                    OutOfTime() ? ", all that there was time for" : "",
+                    run_.folder().path().string()));
+    return OutOfTime() ? kExitIncomplete : kExitGreen;
+  }
+
+ private:
+  bool Repeat(std::size_t tries, const std::vector<std::size_t>& earlier) {
+    while (tries-- > 0) {
+      if (Try(earlier).value_or(false)) return true;
+    }
+    return false;
+  }
+
+  std::optional<bool> Try(const std::vector<std::size_t>& earlier) {
+    if (OutOfTime()) return std::nullopt;
+    const Seconds began = run_.Now();
+    const std::optional<std::set<std::string>> seen = Observe(Tests(earlier));
+    const bool shown = seen && seen->contains(trouble_.signature);
+    if (!shown && OutOfTime()) return std::nullopt;
+
+    const Style& style = run_.console().style();
+    std::string result = seen ? "it did not show" : "the test did not run";
+    if (seen && !seen->empty()) result = "something else showed: " + OneLine(*seen->begin());
+    const std::string what = !trouble_.test    ? "the whole command"
+                             : earlier.empty() ? "alone"
+                                               : "after " + Plural(earlier.size(), "earlier test");
+    Say(fmt::format("Try {}, {}: {} {}", ++tries_, what, shown ? style.Red("it showed") : result,
+                    style.Dim(fmt::format("({})", FormatDuration(run_.Now() - began)))));
+    return shown;
+  }
+
+  std::vector<TestPath> Tests(const std::vector<std::size_t>& earlier) const {
+    std::vector<TestPath> tests;
+    tests.reserve(earlier.size() + 1);
+    for (const std::size_t index : earlier) tests.push_back(trouble_.earlier[index]);
+    if (trouble_.test) tests.push_back(*trouble_.test);
+    return tests;
+  }
+
+  // The signatures of what happened to the last of the tests. Nothing if it was never reached.
+  std::optional<std::set<std::string>> Observe(const std::vector<TestPath>& tests) {
+    const bool is_one_test = trouble_.test && trouble_.test->id != FileOfTest(trouble_.test->id);
+    std::set<std::string> signatures;
+    bool reached = !is_one_test;
+    const auto attempted = [&](const pb::Attempt& attempt, const pb::Incident* incident) {
+      const std::string& id = run_.ledger().entries()[attempt.entry()].id;
+      if (!IsSought(id)) return;
+      reached = true;
+      if (!IsFailure(attempt.outcome())) return;
+      signatures.insert(incident != nullptr ? incident->signature()
+                                            : FailureSignature(id, attempt.message()));
+    };
+    const std::size_t known = run_.ledger().incidents().size();
+    CappedText output;
+    WatchedCommand(
+        run_, roster_, Launch(tests),
+        {.output = [&](std::string_view bytes) { output.Add(bytes); }, .attempted = attempted})
+        .Wait();
+    for (const Ledger::Incident& incident : std::span(run_.ledger().incidents()).subspan(known)) {
+      if (incident.summary.test().empty()) signatures.insert(incident.summary.signature());
+    }
+    if (!reached && tries_ == 0 && !OutOfTime()) {
+      throw MachineError(
+          fmt::format("pytest did not get to the test here:\n{}", Trim(output.Text())));
+    }
+    return reached ? std::optional(signatures) : std::nullopt;
+  }
+
+  // With other arguments, pytest may choose another rootdir, and so other ids.
+  bool IsSought(std::string_view id) const {
+    return trouble_.test && WithinFile(id) == WithinFile(trouble_.test->id) &&
+           Basename(FileOfTest(id)) == trouble_.test->file.filename();
+  }
+
+  pb::Launch Launch(const std::vector<TestPath>& tests) const {
+    pb::Launch launch;
+    launch.set_directory(trouble_.invocation.directory());
+    *launch.mutable_environment() = trouble_.invocation.variables();
+    std::vector<std::string> words = trouble_.whole_command;
+    if (trouble_.test) {
+      std::vector<TestPath> files;
+      std::string list;
+      for (const auto& [file, id] : tests) {
+        if (std::ranges::count(files, file, &TestPath::file) == 0) files.push_back({file});
+        if (id != FileOfTest(id)) {
+          list += Message({file, std::string(WithinFile(id).substr(2))}).Encode();
+        }
+      }
+      WriteFile(scratch_.path() / "tests", list);
+      launch.add_environment("_TORCHDOG_REPLAY=" + (scratch_.path() / "tests").string());
+      words = PytestCommand(trouble_.invocation, files);
+    }
+    launch.mutable_command()->Add(words.begin(), words.end());
+    return launch;
+  }
+
+  int Shown(const std::vector<std::size_t>& earlier, const std::string& how) {
+    Say(fmt::format("\n{}. The evidence is in {}\n\n  {}", trouble_.test ? how : "It shows again",
+                    run_.folder().path().string(),
+                    OneLine(ForShell(trouble_.invocation, Command(Tests(earlier))))));
+    return kExitRed;
+  }
+
+  std::vector<std::string> Command(const std::vector<TestPath>& tests) const {
+    const pb::Invocation& invocation = trouble_.invocation;
+    if (tests.empty()) return trouble_.whole_command;
+    if (tests.size() <= kMostTestsOnALine || invocation.as_script()) {
+      return PytestCommand(invocation, tests);
+    }
+    std::string list;
+    for (const TestPath& test : tests) list += test.Argument(invocation.directory()) + "\n";
+    const Path file = std::filesystem::absolute(run_.folder().path() / "tests.txt");
+    WriteFile(file, list);
+    // -s, because by default xargs would split a long list between several processes.
+    std::vector<std::string> words = {"xargs", "-s", "2000000", "-d", "\\n", "-a", file};
+    std::ranges::copy(PytestCommand(invocation, {}), std::back_inserter(words));
+    return words;
+  }
+
+  bool OutOfTime() const { return run_.ending() != pb::RunFinished::ENDING_COMPLETE; }
+  void Say(const std::string& line) { run_.console().Print(line + "\n"); }
+
+  Run& run_;
+  const ReproCase& trouble_;
+  Roster roster_;
+  ScratchFolder scratch_;
+  std::size_t tries_ = 0;
+};
+
+}  // namespace
+
+int Reproduce(const Settings& settings, const ReproCase& trouble, std::size_t tries) {
+  EventLoop loop;
+  std::optional<Interpreter> interpreter;
+  if (trouble.test) interpreter = Interpreter::Find(loop, trouble.invocation.python());
+  pb::RunStarted started;
+  started.mutable_command()->Add(trouble.whole_command.begin(), trouble.whole_command.end());
+  const auto labels = DetectLabels(interpreter ? &*interpreter : nullptr);
+  started.mutable_labels()->insert(labels.begin(), labels.end());
+  Run run(loop, settings, std::move(started), Console::Mode::kQuiet);
+  const int status = Reproducer(run, trouble).Search(tries);
+  const Verdict verdict = run.Finish();
+  if (run.ending() == pb::RunFinished::ENDING_BROKEN) throw MachineError(verdict.reason);
+  return status;
+}
+
+}  // namespace torchdog

@@ -1,0 +1,199 @@
+#include "agent/supervisor/watched_command.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <ranges>
+#include <utility>
+
+#include "agent/shim/fault_report.h"
+#include "agent/supervisor/interpreter.h"
+
+namespace torchdog {
+namespace {
+
+constexpr int kShellSignalBase = 128;
+
+}  // namespace
+
+WatchedCommand::WatchedCommand(Run& run, Roster& roster, const pb::Launch& launch,
+                               Callbacks callbacks)
+    : run_(run),
+      roster_(roster),
+      callbacks_(std::move(callbacks)),
+      process_(run, roster.NewWorker(), WatchedProcess::Role::kObserved, ProcessCallbacks(launch)),
+      listener_(run.loop(), std::bind_front(&WatchedCommand::OnConnection, this)),
+      faults_(run.loop(), std::bind_front(&WatchedCommand::OnFault, this)),
+      tree_(run.loop(), Prepare(launch), TreeCallbacks(launch)) {
+  process_.guard().target().root = tree_.root();
+  process_.BeginCommand();
+}
+
+int WatchedCommand::Wait() {
+  run_.Loop(
+      {.tick = [this] { Tick(); }, .cut_off = std::bind_front(&WatchedCommand::CutOff, this)});
+  return status_;
+}
+
+pb::Launch WatchedCommand::Prepare(pb::Launch launch) const {
+  const Path& folder = scratch_.path();
+  launch.set_scratch(folder);
+  for (const std::string& variable : faults_.Install(folder)) launch.add_environment(variable);
+  // The shim adds the folder to PYTHONPATH, at the end, and again if a wrapper replaces that.
+  InstallPlugin(folder);
+  InstallEntryPoint(folder);
+  launch.add_environment(TORCHDOG_PLUGIN_VARIABLE "=" + folder.string());
+  launch.add_environment("_TORCHDOG_WATCH=" + listener_.address());
+  launch.add_environment("PYTEST_CURRENT_TEST");
+  // On a pipe, Python would hold back the last words of a process that is killed.
+  if (!GetVariable("PYTHONUNBUFFERED")) launch.add_environment("PYTHONUNBUFFERED=1");
+  return launch;
+}
+
+WatchedProcess::Callbacks WatchedCommand::ProcessCallbacks(const pb::Launch& launch) {
+  pb::Invocation place;
+  place.set_directory(launch.directory().empty() ? std::filesystem::current_path().string()
+                                                 : launch.directory());
+  const std::vector words(launch.command().begin(), launch.command().end());
+  return {.output =
+              [this] {
+                DrainOutput();
+                return output_;
+              },
+          .command = [command = ForShell(place, words)](std::optional<EntryId>) { return command; },
+          .stuck = [this] { Kill(); },
+          .recovered = [] {}};
+}
+
+KeptTree::Callbacks WatchedCommand::TreeCallbacks(const pb::Launch& launch) {
+  KeptTree::Callbacks callbacks{
+      .output = [this](std::string_view bytes) { OnOutput(callbacks_.output, bytes); },
+      .cannot_start =
+          [this, program = launch.command(0)](const std::string& why) {
+            run_.End(pb::RunFinished::ENDING_BROKEN,
+                     fmt::format("cannot run {}: {}", program, why));
+            Kill();
+          },
+      .exited = std::bind_front(&WatchedCommand::OnExit, this),
+      .cleared =
+          [this](const std::vector<Pid>& survivors) {
+            if (!survivors.empty()) process_.Survived(survivors);
+            run_.Stop();
+          }};
+  if (callbacks_.errors) {
+    callbacks.errors = [this](std::string_view bytes) { OnOutput(callbacks_.errors, bytes); };
+  }
+  return callbacks;
+}
+
+void WatchedCommand::Tick() {
+  if (ending_) return;
+  process_.guard().target().main = tree_.command();
+  for (auto& [pid, pytest] : pytests_) {
+    // The keeper is about to say how the command died.
+    if (pid != tree_.command() || IsAlive(pid)) pytest.Tick(IsShielded(pid));
+  }
+  std::erase_if(pytests_, [](const auto& pytest) { return pytest.second.gone(); });
+  IsShielded(tree_.root()) ? process_.guard().Moved() : process_.guard().Tick();
+  if (run_.ending() != pb::RunFinished::ENDING_COMPLETE) Kill();
+}
+
+bool WatchedCommand::IsShielded(Pid pid) const {
+  return std::ranges::any_of(std::views::values(pytests_), [&](const ObservedPytest& pytest) {
+    return pytest.IsJudged() && pytest.IsBeneath(pid);
+  });
+}
+
+// After the snapshots, the command gets what time is left to end by itself.
+void WatchedCommand::CutOff(const std::string& reason) {
+  DrainMessages();
+  if (std::exchange(ending_, true)) return;
+  std::vector<WatchedProcess*> busy;
+  for (auto& [pid, pytest] : pytests_) {
+    if (pytest.IsJudged() && !pytest.was_stuck() && !IsShielded(pid)) {
+      busy.push_back(&pytest.process());
+    } else {
+      pytest.Forget();
+    }
+  }
+  if (busy.empty()) busy.push_back(&process_);
+  snapshots_awaited_ = busy.size();
+  for (WatchedProcess* process : busy) {
+    process->CutOff(reason, [this] {
+      if (--snapshots_awaited_ == 0) Terminate(tree_.command());
+    });
+  }
+}
+
+void WatchedCommand::Kill() {
+  ending_ = true;
+  for (ObservedPytest& pytest : std::views::values(pytests_)) pytest.Forget();
+  process_.Pause(false);
+  tree_.Kill();
+}
+
+void WatchedCommand::OnConnection(std::unique_ptr<Stream> link, Pid peer) {
+  const auto attempted = [this](const pb::Attempt& attempt, const pb::Incident* incident) {
+    const Ledger::Entry& entry = run_.ledger().entries()[attempt.entry()];
+    if (entry.file != attempt.entry()) process_.Follow(attempt.entry());
+    if (callbacks_.attempted) callbacks_.attempted(attempt, incident);
+  };
+  ObservedPytest& pytest =
+      pytests_
+          .try_emplace(peer, run_, roster_, peer, tree_.root(),
+                       ObservedPytest::Callbacks{[this] { DrainOutput(); }, attempted})
+          .first->second;
+  if (ending_) pytest.Forget();
+  pytest.Connect(std::move(link));
+}
+
+void WatchedCommand::DrainMessages() {
+  listener_.Drain();
+  for (ObservedPytest& pytest : std::views::values(pytests_)) pytest.DrainMessages();
+}
+
+void WatchedCommand::OnFault(const pb::CaptureRequest::Held& held, std::shared_ptr<Stream> hold) {
+  DrainMessages();
+  if (ending_) return;
+  process_.guard().target().main = tree_.command();
+  std::vector<Pid> lineage = Ancestors(held.pid());
+  lineage.insert(lineage.begin(), held.pid());
+  const auto nearest =
+      std::ranges::find_if(lineage, [&](Pid pid) { return pytests_.contains(pid); });
+  (nearest == lineage.end() ? process_ : pytests_.at(*nearest).process())
+      .OnFault(held, std::move(hold));
+}
+
+void WatchedCommand::OnOutput(const std::function<void(std::string_view)>& pass_on,
+                              std::string_view bytes) {
+  if (pass_on) pass_on(bytes);
+  output_.Add(bytes);
+  in_output_ = true;
+  for (ObservedPytest& pytest : std::views::values(pytests_)) pytest.OnOutput(bytes);
+  in_output_ = false;
+}
+
+void WatchedCommand::DrainOutput() {
+  if (!in_output_) tree_.DrainOutput();
+}
+
+void WatchedCommand::OnExit(const KeptTree::Exit& exit) {
+  DrainMessages();
+  if (ending_) return Kill();
+  const WatchedProcess::Death death{exit.code(), exit.signal()};
+  status_ = exit.signal() != 0 ? kShellSignalBase + exit.signal() : exit.code();
+  for (auto& [pid, pytest] : pytests_) {
+    if (pid != tree_.command() && !IsAlive(pid)) pytest.Ended({});
+  }
+  if (const auto own = pytests_.find(tree_.command()); own != pytests_.end()) {
+    if (own->second.was_stuck()) status_ = 0;
+    own->second.Ended(death);
+  } else if (exit.signal() != 0 || (process_.faulted() && status_ != 0)) {
+    process_.Crashed(death);
+  } else if (status_ != 0) {
+    process_.CommandFailed();
+  }
+  Kill();
+}
+
+}  // namespace torchdog
