@@ -51,6 +51,7 @@ class Suite {
   // `script` is the file to run as one, the way that PyTorch's run_test.py does.
   std::vector<std::string> WorkerCommand(std::optional<EntryId> script) const;
   std::string ReproCommand(EntryId entry) const;
+  const Path& PathOf(EntryId file) const { return paths_.at(file); }
 
   // Every worker reports these. The first to do so counts.
   void SetInvocation(const Message& invocation);

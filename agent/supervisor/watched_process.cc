@@ -299,7 +299,6 @@ void WatchedProcess::CutOff(const std::string& reason, std::function<void()> don
   });
 }
 
-// With what pytest had captured, but not yet passed on.
 std::string WatchedProcess::Output() const {
   CappedText text = callbacks_.output();
   for (const File& file : capture_files_) AddEnds(file, text);

@@ -74,6 +74,9 @@ class WatchedProcess {
   // Snapshots the activity in progress, because the run is ending.
   void CutOff(const std::string& reason, std::function<void()> done);
 
+  // The activity's output, with what pytest had captured but not yet passed on.
+  std::string Output() const;
+
  private:
   struct Fault {
     Pid pid = 0;
@@ -89,7 +92,6 @@ class WatchedProcess {
   std::optional<pb::Incident> IncidentBehind(const pb::Attempt& failure);
   bool BlameDeadChild(std::string_view what_failed, pb::Incident& incident) const;
   std::optional<Fault> FirstDeadChild() const;
-  std::string Output() const;
 
   void Identify(pb::Incident& incident) const;
   // Records the incident, and `outcome` for whatever was running.

@@ -179,6 +179,10 @@ void Worker::OnMessage(const Message& message) {
   const std::string& kind = message.kind();
   if (kind == "ready") {
     OnReady();
+  } else if (kind == "caught-up") {
+    link_->Write(Message({"yes"}).Encode());
+  } else if (kind == "returned") {
+    returned_ = true;
   } else if (kind == "collected") {
     OnImported();
   } else if (kind == "invocation") {
@@ -251,38 +255,55 @@ void Worker::OnExit(const KeptTree::Exit& exit) {
   const int code = exit.code();
   const bool exited = exit.signal() == 0 && !process_.faulted();
   const bool as_asked = stopping_ || (usual_exit_code_ && (code == 0 || code == usual_exit_code_));
-  if (exited && (as_asked || (!started_up_ && ExplainEarlyExit(code)))) return Kill();
+  if (exited && (as_asked || ExplainEarlyExit(code))) return Kill();
   process_.Crashed({code, exit.signal()});
   KillAfterIncident();
 }
 
 // Returns whether it was pytest or the script giving up in an orderly way, rather than a crash.
 bool Worker::ExplainEarlyExit(int code) {
-  const std::string output = CurrentOutput().Text();
   if (script_) {
-    // Scripts exit with 0 to skip themselves, as when there is no GPU.
-    Findings findings;
-    const bool skipped = code == 0;
-    const std::string why =
-        skipped ? "the script exited without calling pytest" : std::string(LastLine(output));
-    findings.Add(Message(
-        {"uncollected", run_.ledger().entries()[*script_].id, skipped ? "skipped" : "error", why}));
-    findings_ = std::move(findings);
-    importing_ = script_;
-    OnImported();
-    return true;
+    if (!started_up_) ExplainScriptExit(*script_, code);
+    return !started_up_;
   }
-  if (code != kPytestUsageError) return false;
-  if (output.find("while loading conftest") != std::string::npos) {
-    run_.End(pb::RunFinished::ENDING_BROKEN, fmt::format("pytest cannot start: {}", Trim(output)));
-  } else {
+  if (started_up_ && process_.phase() != pb::PHASE_COLLECT) return false;
+  const std::string output = CurrentOutput().Text();
+  const bool usage = code == kPytestUsageError && !started_up_;
+  if (usage && output.find("while loading conftest") == std::string::npos) {
     run_.End(pb::RunFinished::ENDING_BAD_USAGE, UsageMessage(output));
+  } else if (usage || returned_) {
+    run_.End(pb::RunFinished::ENDING_BROKEN, fmt::format("pytest cannot start: {}", Trim(output)));
+  } else if (code == 0 && !link_) {
+    run_.End(pb::RunFinished::ENDING_BAD_USAGE,
+             fmt::format("pytest ended before it loaded any plugin, as it does for --version: {}",
+                         LastLine(output)));
+  } else {
+    return false;
   }
   return true;
 }
 
+// Scripts exit with 0 to skip themselves, as when there is no GPU. One without a main block does so
+// on every machine, and its tests would never run.
+void Worker::ExplainScriptExit(EntryId script, int code) {
+  std::string outcome = "error";
+  std::string why(LastLine(CurrentOutput().Text()));
+  if (code == 0) {
+    why = "the script exited without calling pytest";
+    if (ReadFile(suite_.PathOf(script)).value_or("").find("__main__") == std::string::npos) {
+      why += ", and has no `__main__` block";
+    } else {
+      outcome = "skipped";
+    }
+  }
+  findings_ = {};
+  findings_.Add(Message({"uncollected", run_.ledger().entries()[script].id, outcome, why}));
+  importing_ = script;
+  OnImported();
+}
+
 void Worker::KillAfterIncident() {
-  if (!attempted_ && !usual_exit_code_) last_words_ = LastLine(CurrentOutput().Text());
+  if (!attempted_ && !usual_exit_code_) last_words_ = LastLine(process_.Output());
   Kill();
 }
 

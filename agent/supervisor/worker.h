@@ -50,6 +50,7 @@ class Worker {
   CappedText CurrentOutput();
   void OnExit(const KeptTree::Exit& exit);
   bool ExplainEarlyExit(int code);
+  void ExplainScriptExit(EntryId script, int code);
   void KillAfterIncident();
   void OnCleared(const std::vector<Pid>& survivors);
 
@@ -66,6 +67,7 @@ class Worker {
   bool started_up_ = false;
   bool attempted_ = false;
   bool stopping_ = false;
+  bool returned_ = false;  // pytest's main function came to its end.
   std::optional<int> usual_exit_code_;
   std::optional<std::string> last_words_;
 

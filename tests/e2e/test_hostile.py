@@ -176,3 +176,13 @@ def test_ids_that_change_with_each_import_are_never_green(project):
     _, changing = project.run().tests.values()
     assert changing["outcome"] == "not_run"
     assert "its id changes" in changing["attempts"][0]["message"]
+
+
+def test_a_file_that_exits_on_import_fails_alone(any_project):
+    any_project.write("test_a.py", "import sys\nprint('no GPU here')\nsys.exit(0)")
+    any_project.write("test_b.py", "def test_it(): pass")
+    result = any_project.run()
+    assert result.outcomes == {"test_a.py": "error", "test_b.py::test_it": "passed"}
+    (attempt,) = result.tests["test_a.py"]["attempts"]
+    assert ("SystemExit" in attempt["message"], result.incidents) == (True, [])
+    assert "no GPU here" in attempt["output"]

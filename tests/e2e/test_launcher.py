@@ -34,7 +34,7 @@ def test_each_file_runs_as_a_script(any_project):
 
 def test_scripts_that_never_reach_pytest(project):
     project.write("test_good.py", TESTS + MAIN)
-    project.write("test_leaves.py", "import sys\nsys.exit(0)")
+    project.write("test_leaves.py", "import sys\nsys.exit(0)" + MAIN)
     project.write("test_raises.py", "import absent_module")
     project.write("test_aborts.py", "import os\nos.abort()")
     project.write("test_no_main.py", "def test_it(): assert False")

@@ -113,9 +113,9 @@ class WorkerChannel(Channel):
         self.write_output(b"%b%08x" % (self._marker, self._activities))
         self.send(*fields)
 
-    def ask(self) -> list[str]:
-        """Wait for the next order."""
-        self.send("ready")
+    def ask(self, *question: str) -> list[str]:
+        """Wait for the answer, which to "ready" is the next order."""
+        self.send(*question)
         line = b""
         while not line.endswith(b"\n"):
             data = read(self._messages.fd, 1 << 16)

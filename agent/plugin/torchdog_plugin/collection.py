@@ -10,6 +10,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from os import chdir, getcwd
+from traceback import format_exc
 from typing import Any
 
 import pytest
@@ -33,6 +34,19 @@ class _WithoutItemHooks:
         return getattr(self._hooks, name)
 
 
+def _fail_on_exit(file: pytest.File) -> None:
+    """Since pytest 8, a `sys.exit` during one file's import would end the whole session."""
+    collect = file.collect
+
+    def guarded() -> list[pytest.Item | pytest.Collector]:
+        try:
+            return list(collect())
+        except SystemExit as error:
+            raise file.CollectError(format_exc(limit=-1)) from error
+
+    file.collect = guarded  # type: ignore[method-assign]
+
+
 class Collector:
     def __init__(self, channel: WorkerChannel, output: Output, launched_as_script: bool) -> None:
         self._channel = channel
@@ -47,7 +61,6 @@ class Collector:
     @pytest.hookimpl(hookwrapper=True, trylast=True)
     def pytest_collection(self, session: pytest.Session) -> Iterator[None]:
         config = session.config
-        self._output.attach(config)
         self._channel.remember_descriptors()
         args, hooks = config.args, config.hook
         # PyTorch's launcher puts the script first, which would select all of its tests.
@@ -86,6 +99,8 @@ class Collector:
             if name in ("", ".") or name in self._files:
                 name = encodable(os.path.relpath(path, config.rootpath).replace(os.sep, "/"))
             self._files[name] = collectors
+            for collector in collectors:
+                _fail_on_exit(collector)
             self._channel.queue("file", name, str(path), str(collectors[0].path.stat().st_size))
 
     def collect(self, session: pytest.Session, name: str, announce: bool) -> None:

@@ -33,7 +33,7 @@ class Output:
             with suppress(AttributeError, ValueError):
                 stream.reconfigure(line_buffering=True)  # type: ignore[union-attr]
 
-        method = getattr(config.option, "capture", "no")
+        method = getattr(config.known_args_namespace, "capture", "no")
         if method not in ("fd", "sys"):
             return
         manager: Any = config.pluginmanager.get_plugin("capturemanager")

@@ -20,6 +20,19 @@ from .system import SCRATCH, dump_stacks_on_signal
 from .timeouts import Timeouts
 from .worker import Worker
 
+# With these pytest runs no tests, or wants a person at the keyboard.
+_UNSUPPORTED = {
+    "cacheshow": "--cache-show",
+    "collectonly": "--collect-only",
+    "help": "--help",
+    "markers": "--markers",
+    "show_fixtures_per_test": "--fixtures-per-test",
+    "showfixtures": "--fixtures",
+    "trace": "--trace",
+    "usepdb": "--pdb",
+    "version": "--version",
+}
+
 
 def _leave_no_trace() -> None:
     """Give tests the paths that plain pytest would, and keep a nested pytest from reporting."""
@@ -34,17 +47,24 @@ _channel = WorkerChannel(os.environ.pop("_TORCHDOG_CHANNEL"), os.environ.pop("_T
 _launched_as_script = os.environ.pop("_TORCHDOG_MODE") == "script"
 _leave_no_trace()
 _channel.send("stacks", *dump_stacks_on_signal())
+_output = Output(_channel)
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_load_initial_conftests(early_config: pytest.Config) -> None:
+    _output.attach(early_config)
+    # A conftest.py may end the process at once, and take capture files not yet opened with it.
+    _channel.ask("caught-up")
 
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
     """Adjust the parsed options before any plugin acts on them."""
     option = config.option
-    for name, flag in ("usepdb", "--pdb"), ("trace", "--trace"), ("collectonly", "--collect-only"):
+    for name, flag in _UNSUPPORTED.items():
         if getattr(option, name, False):
-            _channel.send(
-                "usage", f"pytest's {flag} does not work under torchdog; use plain pytest"
-            )
+            # There is no answer: the supervisor ends the process.
+            _channel.ask("usage", f"pytest's {flag} does not work under torchdog; use plain pytest")
     _channel.queue("invocation", *invocation.describe(config))
 
     processes = getattr(option, "numprocesses", None)
@@ -69,12 +89,12 @@ def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
     )
     option.maxfail = 0
 
-    output = Output(_channel)
-    reporter = Reporter(_channel, output)
-    collector = Collector(_channel, output, _launched_as_script)
+    reporter = Reporter(_channel, _output)
+    collector = Collector(_channel, _output, _launched_as_script)
     for plugin in collector, reporter, Worker(_channel, reporter, collector), Timeouts(_channel):
         config.pluginmanager.register(plugin)
     yield
+    _channel.send("returned")
 
 
 @pytest.hookimpl(tryfirst=True)

@@ -57,7 +57,7 @@ class Worker:
 
     def _obey(self, session: pytest.Session) -> None:
         while not (session.shouldstop or session.shouldfail):
-            order, *arguments = self._channel.ask()
+            order, *arguments = self._channel.ask("ready")
             if order == "collect":
                 if self._last and not isinstance(self._expected, _Neighbour):
                     self._tear_down_for(_Neighbour.of(self._last))
@@ -118,6 +118,7 @@ class Worker:
         self._reporter.end()
         return not self._reporter.outcome.failed
 
-    def pytest_internalerror(self, excrepr: object) -> None:
+    def pytest_internalerror(self, excrepr: object) -> bool:
         # The terminal reporter would have printed this.
         self._channel.write_output(f"INTERNALERROR\n{excrepr}\n".encode("utf-8", "replace"))
+        return True
