@@ -101,8 +101,17 @@ std::string Activity(const pb::Process& process, const pb::Thread& thread) {
   if (process.fault().tid() == thread.tid()) return "got " + process.fault().signal();
   std::string text = Name(thread.state());
   if (thread.has_wait()) text += " in " + thread.wait().call();
-  if (thread.wait().files_size() == 1) text += " on " + thread.wait().files(0);
   return text;
+}
+
+// Each of a pool's threads can wait on a pipe of its own.
+std::string SharedFile(const Group& group) {
+  std::set<std::string> files;
+  for (const auto& [process, thread] : group.members) {
+    if (thread->wait().files_size() != 1 || process->fault().tid() == thread->tid()) return "";
+    files.insert(thread->wait().files(0));
+  }
+  return files.size() == 1 ? " on " + *files.begin() : "";
 }
 
 std::string Heading(const Group& group, const Style& style) {
@@ -122,7 +131,7 @@ std::string Heading(const Group& group, const Style& style) {
     who += fmt::format(" of process {}", process->pid());
     if (process->has_rank()) who += fmt::format(" (rank {})", process->rank());
   }
-  who = OneLine(fmt::format("{}, {}:", who, Activity(*process, *thread)));
+  who = OneLine(fmt::format("{}, {}{}:", who, Activity(*process, *thread), SharedFile(group)));
   return fmt::format("  {}\n", group.first ? style.Bold(who) : who);
 }
 
@@ -135,7 +144,8 @@ std::vector<Group> GroupThreads(const pb::Snapshot& snapshot, std::span<const st
       auto index = static_cast<std::size_t>(std::ranges::find(first, thread.tid()) - first.begin());
       if (index == first.size()) {
         if (Cuts(style) && style.rules->IsHarnessThread(process, thread)) continue;
-        const std::string key = Name(thread.state()) + FormatFrames(thread, SIZE_MAX - 1, style);
+        const std::string key =
+            Activity(process, thread) + FormatFrames(thread, SIZE_MAX - 1, style);
         index = by_stack.try_emplace(key, groups.size()).first->second;
         if (index == groups.size()) groups.emplace_back();
       }
