@@ -109,7 +109,7 @@ std::optional<FrameRules::Waiting> FrameRules::FindWaiting(const pb::Thread& thr
     // Release builds of the runtimes hide their functions' names. Such frames count only on top of
     // the stack: under a compiler's frames, the runtime is having a kernel built.
     if (Is(FrameRole::kGpuRuntime, frame)) {
-      if (only_runtime_so_far && !(waiting && waiting->role == FrameRole::kIdle)) {
+      if (only_runtime_so_far && (!waiting || waiting->role != FrameRole::kIdle)) {
         waiting = {FrameRole::kGpuWait, i};
       }
     } else if (IsMeaningful(frame)) {
@@ -117,7 +117,7 @@ std::optional<FrameRules::Waiting> FrameRules::FindWaiting(const pb::Thread& thr
     }
     // Python code that a wait has called back is not itself waiting.
     if (frame.kind() == pb::Frame::KIND_PYTHON && IsMeaningful(frame) &&
-        !(waiting && waiting->frame == i)) {
+        (!waiting || waiting->frame != i)) {
       break;
     }
   }

@@ -12,7 +12,7 @@ namespace torchdog {
 namespace {
 
 // Enough for an overflowed 8 MB stack of the smallest frames.
-constexpr std::size_t kMostFrames = 600'000;
+constexpr std::size_t kMostNativeFrames = 600'000;
 constexpr std::size_t kFramesWithLocals = 48;
 constexpr Address kMostLocalBytes = 512;
 // Finding one line in a huge library's debug information takes seconds.
@@ -101,7 +101,7 @@ struct NativeProcess::Walk {
     if (hash_locals && depth < kFramesWithLocals) HashLocals(state, next);
     Flush();
     latest = std::move(next);
-    return ++depth < kMostFrames && std::chrono::steady_clock::now() < deadline;
+    return ++depth < kMostNativeFrames && std::chrono::steady_clock::now() < deadline;
   }
 
   // A frame's variables are in the registers that calls preserve, and in its part of the stack,

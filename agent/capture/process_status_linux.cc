@@ -31,7 +31,7 @@ pb::Thread::State StateOf(char letter) {
 
 Seconds SinceBoot() {
   timespec now = {};
-  clock_gettime(CLOCK_BOOTTIME, &now);
+  (void)clock_gettime(CLOCK_BOOTTIME, &now);
   return std::chrono::seconds(now.tv_sec) + std::chrono::nanoseconds(now.tv_nsec);
 }
 

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 #include <pugixml.hpp>
+#include <ranges>
 
 #include "agent/report/incident_text.h"
 #include "common/names.h"
@@ -116,12 +117,12 @@ class Cases {
     std::vector<pb::Attempt> attempts;
     attempts.reserve(entry.attempts.size());
     for (const Ledger::Attempt& attempt : entry.attempts) attempts.push_back(record_.Load(attempt));
-    const auto deciding =
-        std::find_if(attempts.rbegin(), attempts.rend(), [&](const auto& attempt) {
-          return attempt.outcome() == entry.outcome || entry.outcome == pb::OUTCOME_FLAKY;
-        });
+    const auto newest_first = std::views::reverse(attempts);
+    const auto deciding = std::ranges::find_if(newest_first, [&](const auto& attempt) {
+      return attempt.outcome() == entry.outcome || entry.outcome == pb::OUTCOME_FLAKY;
+    });
     const pb::Attempt& last =
-        deciding == attempts.rend() ? pb::Attempt::default_instance() : *deciding;
+        deciding == newest_first.end() ? pb::Attempt::default_instance() : *deciding;
 
     SetNames(node, entry.id);
     SetAttribute(node, "time", fmt::format("{:.3f}", last.duration_s()));
@@ -207,8 +208,8 @@ void WriteJUnit(const Record& record, const Path& path) {
       fmt::gmtime(record.ledger.runs().front().started.unix_time_s())));
   XmlOutput output(file);
   pugi::xml_document labels;
-  AddProperties(labels, record.ledger.Labels());
-  output.Print(labels);
+  AddProperties(labels.root(), record.ledger.Labels());
+  output.Print(labels.root());
   cases.ForEach([&](pugi::xml_node test_case) { output.Print(test_case); });
   file.Write("</testsuite>\n</testsuites>\n");
   file.Commit();

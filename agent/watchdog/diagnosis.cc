@@ -108,17 +108,17 @@ void DescribeAwaitedFiles(const pb::Thread& thread, Incident& incident) {
 }
 
 void DescribeUsage(Incident& incident) {
-  const auto& readings = incident.readings();
-  const auto moved = std::find_if(readings.rbegin(), readings.rend(),
-                                  [](const auto& reading) { return reading.progress(); });
-  const auto count = std::distance(readings.rbegin(), moved);
-  if (count == 0) return;
+  std::size_t count = 0;
   double cores = 0;
-  for (auto reading = readings.rbegin(); reading != moved; ++reading) cores += reading->cpu_cores();
-  incident.add_evidence(fmt::format(
-      "{} in a row showed nothing new, at {:.0f}% of a core and {} MB.",
-      Plural(static_cast<std::size_t>(count), "sample"), 100 * cores / static_cast<double>(count),
-      readings.rbegin()->resident_bytes() >> 20));
+  for (const Incident::Reading& reading : incident.readings()) {
+    count = reading.progress() ? 0 : count + 1;
+    cores = reading.progress() ? 0 : cores + reading.cpu_cores();
+  }
+  if (count == 0) return;
+  incident.add_evidence(
+      fmt::format("{} in a row showed nothing new, at {:.0f}% of a core and {} MB.",
+                  Plural(count, "sample"), 100 * cores / static_cast<double>(count),
+                  incident.readings().rbegin()->resident_bytes() >> 20));
 }
 
 void WarnOfBuildLocks(Incident& incident) {
