@@ -123,5 +123,24 @@ isolation:
   EXPECT_EQ(settings.IsolationOf("test/test_nn.py"), Isolation::kNone);
 }
 
+TEST(Settings, WhatTheWatchdogJudgesBySurvivesBeingStored) {
+  Settings given;
+  ApplyYaml(given, R"(
+stall_timeout: 250ms
+fixed_stall_timeout: on
+timeouts: [{match: "*slow: [1] #", test_timeout: 300d}, {match: "null", stall_timeout: 1s}]
+frames: {idle: [{function: '^a\d{2}: "b"$'}]})");
+  Settings stored;
+  ApplyYaml(stored, WatchdogYaml(given));
+  EXPECT_EQ(stored.stall_timeout.count(), 0.25);
+  EXPECT_TRUE(stored.fixed_stall_timeout);
+  ASSERT_EQ(stored.timeouts.size(), 2);
+  EXPECT_EQ(stored.timeouts[0].pattern, "*slow: [1] #");
+  EXPECT_EQ(stored.timeouts[0].test, Seconds(300 * 86400));
+  EXPECT_EQ(stored.timeouts[0].stall, std::nullopt);
+  EXPECT_EQ(stored.timeouts[1].pattern, "null");
+  EXPECT_TRUE(stored.frames.Is(FrameRole::kIdle, frames::Native("a12: \"b\"")));
+}
+
 }  // namespace
 }  // namespace torchdog

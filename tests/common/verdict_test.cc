@@ -105,5 +105,22 @@ TEST(Verdict, AnotherShardsImportDoesNotHideTestsThatNeverRan) {
   EXPECT_EQ(Judged(story), "3 shard 2/2 ended before it imported a.py");
 }
 
+TEST(Verdict, ACommandsOwnStatusComesFirstAndThenIncidents) {
+  struct Case {
+    int status;
+    bool hung;
+    const char* verdict;
+  };
+  for (const Case& one :
+       {Case{0, false, "0"}, {0, true, "1"}, {7, true, "7 the command ended with status 7"}}) {
+    Story story;
+    story.StartWith({"a.py::x", "a.py::y"}).add_command("run_test.py");
+    story.Try("a.py::x", pb::OUTCOME_FAILED);
+    if (one.hung) story.Hang("a.py::y");
+    story.Finish().set_command_status(one.status);
+    EXPECT_EQ(Judged(story), one.verdict);
+  }
+}
+
 }  // namespace
 }  // namespace torchdog

@@ -60,10 +60,11 @@ pb::Incident& Story::Incident(pb::Incident::Kind kind, const std::string& test) 
   return incident;
 }
 
-void Story::Finish(pb::RunFinished::Ending ending, const std::string& reason) {
+pb::RunFinished& Story::Finish(pb::RunFinished::Ending ending, const std::string& reason) {
   pb::RunFinished& finished = *Add().mutable_run_finished();
   finished.set_ending(ending);
   finished.set_reason(reason);
+  return finished;
 }
 
 pb::RunStarted& Story::StartWith(const std::vector<std::string>& tests) {

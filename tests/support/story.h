@@ -21,8 +21,8 @@ class Story {
   pb::PhaseStarted& Begin(const std::string& id, pb::Phase phase = pb::PHASE_CALL);
   pb::Attempt& Try(const std::string& id, pb::Outcome outcome, double seconds = 1);
   pb::Incident& Incident(pb::Incident::Kind kind, const std::string& test);
-  void Finish(pb::RunFinished::Ending ending = pb::RunFinished::ENDING_COMPLETE,
-              const std::string& reason = "");
+  pb::RunFinished& Finish(pb::RunFinished::Ending ending = pb::RunFinished::ENDING_COMPLETE,
+                          const std::string& reason = "");
 
   // Starts a run that has collected these tests, all of one file.
   pb::RunStarted& StartWith(const std::vector<std::string>& tests);

@@ -18,7 +18,9 @@ TEST(IncidentText, TheHeadlineSaysWhatAndWhere) {
            {"kind: KIND_CRASH phase: PHASE_STARTUP", "CRASH at start-up"},
            {"kind: KIND_HANG phase: PHASE_EXIT after_test: 'a.py::x' cause: CAUSE_DEADLOCK",
             "HANG at exit, after a.py::x: deadlock"},
-           {"kind: KIND_INFRA phase: PHASE_CALL cause: CAUSE_SPIN", "INFRA outside any test"}}) {
+           {"kind: KIND_INFRA phase: PHASE_CALL cause: CAUSE_SPIN", "INFRA in the command"},
+           {"kind: KIND_HANG phase: PHASE_CALL after_test: 'a.py::x'",
+            "HANG outside any test, after a.py::x"}}) {
     EXPECT_EQ(Headline(With(pb::Incident(), fields), Brief()), headline);
   }
 }

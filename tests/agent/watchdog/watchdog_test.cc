@@ -63,14 +63,24 @@ TEST(Watchdog, ConvictsNobodyWithoutSamples) {
             "timeout at 10m");
 }
 
-TEST(Watchdog, KeepsOnlyTheLatestReadingsOfATestWithNoTimeout) {
-  FakeGuard guard{.limits = {Seconds(40)}};
-  EXPECT_EQ(guard.Watch(Computing), "no verdict");
-  guard.limits.total = Seconds(1000);
+TEST(Watchdog, KeepsOnlyTheLatestReadings) {
+  FakeGuard guard{.limits = {Seconds(40), Seconds(1000)}};
   ASSERT_EQ(guard.Watch(Computing), "timeout at 16m40s");
   ASSERT_EQ(guard.incident.readings_size(), 240);
   EXPECT_EQ(guard.incident.readings(239).ShortDebugString(),
             "time_s: 999.5 cpu_cores: 0.5 progress: true");
+}
+
+TEST(Watchdog, ACommandMayWorkForeverButNotSleepForever) {
+  const Limits limits = WithoutTotal({Seconds(40), Seconds(600)});
+  const auto works_then_sleeps = [](double length) {
+    return [=](double t) {
+      const bool asleep = t >= 1000 && t < 1000 + length;
+      return asleep ? Alone(Sleeping({Python("main")}, length, t - 1000)) : Computing(t);
+    };
+  };
+  EXPECT_EQ(FakeGuard{limits}.Watch(works_then_sleeps(590)), "no verdict");
+  EXPECT_EQ(FakeGuard{limits}.Watch(works_then_sleeps(9000)), "hang at 17m22s");
 }
 
 TEST(Deadlock, IsCalledAtOnceWhenItIsCertain) {
