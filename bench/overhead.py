@@ -45,12 +45,12 @@ def check_passed(suite: Suite, count: int) -> None:
 
 def wall_and_cpu(process: subprocess.Popen[bytes]) -> tuple[float, float]:
     """The CPU time is that of the whole tree."""
-    before = os.times()
-    if process.wait() != 0:
+    began = time.monotonic()
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode != 0:
         sys.exit(f"{process.args!r} failed")
-    after = os.times()
-    cpu = after.children_user + after.children_system
-    return after.elapsed - before.elapsed, cpu - before.children_user - before.children_system
+    return time.monotonic() - began, usage.ru_utime + usage.ru_stime
 
 
 def speed(options: argparse.Namespace, folder: Path) -> bool:
@@ -58,10 +58,13 @@ def speed(options: argparse.Namespace, folder: Path) -> bool:
     suite = empty_tests(options, folder, count)
     suite.pytest("-q", "--collect-only").wait()
     plain, watched = [], []
-    # In turns, so that a change in the machine's load hits both.
+    # Side by side: on a shared machine even CPU time drifts by more than the two differ.
     for _ in range(options.rounds):
-        plain.append(wall_and_cpu(suite.pytest("-q", "--junitxml=plain.xml")))
-        watched.append(wall_and_cpu(suite.torchdog("run")))
+        pair = suite.pytest("-q", "--junitxml=plain.xml"), suite.torchdog("run")
+        with ThreadPoolExecutor(len(pair)) as pool:
+            first, second = pool.map(wall_and_cpu, pair)
+        plain.append(first)
+        watched.append(second)
         check_passed(suite, count)
     theirs, ours = ([statistics.median(it) for it in zip(*runs)] for runs in (plain, watched))
     print_table(

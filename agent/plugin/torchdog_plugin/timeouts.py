@@ -15,11 +15,11 @@ from .channel import Channel
 _SIGNAL_GRACE_SECONDS = 5.0
 
 
-class Timeouts:
+class _Markers:
+    """Reads the markers when pytest-timeout is not there to do it."""
+
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
-        self._alarm_is_runners: bool | None = None
-        self._func_only = False
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
@@ -35,8 +35,7 @@ class Timeouts:
 
     def _send_marker(self, item: pytest.Item, func_only: bool) -> bool:
         marker = item.get_closest_marker("timeout")
-        # Our own implementation makes the hook exist. Only pytest-timeout specifies it.
-        if marker is None or item.config.hook.pytest_timeout_set_timer.has_spec():
+        if marker is None:
             return False
         with suppress(IndexError, TypeError, ValueError):
             seconds = float(marker.kwargs.get("timeout") or marker.args[0])
@@ -44,6 +43,23 @@ class Timeouts:
                 self._channel.send("timeout", str(seconds), "marked")
                 return True
         return False
+
+
+class Timeouts:
+    def __init__(self, channel: Channel) -> None:
+        self._channel = channel
+        self._alarm_is_runners: bool | None = None
+        self._func_only = False
+        self._reading_markers = False
+
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        # Our own implementation makes the hook exist. Only pytest-timeout specifies it.
+        if self._reading_markers or session.config.hook.pytest_timeout_set_timer.has_spec():
+            return
+        # Its wrappers add to the cost of every test, so a suite with no marker goes without.
+        if any(item.get_closest_marker("timeout") for item in session.items):
+            self._reading_markers = True
+            session.config.pluginmanager.register(_Markers(self._channel))
 
     @pytest.hookimpl(optionalhook=True, tryfirst=True)
     def pytest_timeout_set_timer(self, item: pytest.Item, settings: Any) -> bool | None:
