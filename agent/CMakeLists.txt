@@ -2,6 +2,7 @@
 add_subdirectory(shim)
 add_subdirectory(os)
 add_subdirectory(capture)
+add_subdirectory(gpu)
 add_subdirectory(journal)
 add_subdirectory(watchdog)
 add_subdirectory(report)

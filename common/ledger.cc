@@ -171,9 +171,14 @@ void Ledger::AddIncident(const pb::Incident& incident, Position position) {
   summary.clear_snapshot();
   summary.clear_output();
   summary.clear_readings();
+  WorkerState& worker = workers_[incident.worker()];
+  worker.running.reset();
+  last_incident_ =
+      incident.replaces() && worker.blamed_in != 0 ? worker.blamed_in : incidents_.size() + 1;
+  incidents_.resize(std::max(incidents_.size(), last_incident_));
   // Copied again, because a cleared string keeps its memory.
-  incidents_.push_back({pb::Incident(summary), position, incident.has_snapshot()});
-  workers_[incident.worker()].running.reset();
+  incidents_[last_incident_ - 1] = {pb::Incident(summary), position, incident.has_snapshot()};
+  if (incident.kind() != pb::Incident::KIND_INFRA) worker.blamed_in = last_incident_;
 }
 
 EntryId Ledger::Resolve(std::uint32_t number) const {

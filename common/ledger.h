@@ -66,6 +66,9 @@ class Ledger {
   const std::vector<Entry>& entries() const { return entries_; }
   const std::vector<Incident>& incidents() const { return incidents_; }
 
+  // The number, from 1, of the incident that the last such event added or replaced.
+  std::size_t last_incident() const { return last_incident_; }
+
   // Every test, and every file that has no tests to speak for it or had trouble importing.
   std::vector<const Entry*> Reported() const;
   // The outcomes of those entries.
@@ -78,6 +81,7 @@ class Ledger {
     pb::Phase phase = pb::PHASE_UNSPECIFIED;
     std::optional<EntryId> running;
     std::optional<EntryId> last_finished;
+    std::size_t blamed_in = 0;  // The number of its last incident that was not the machine's.
   };
 
   void StartRun(const pb::RunStarted& started);
@@ -89,6 +93,7 @@ class Ledger {
   std::vector<Run> runs_;
   std::vector<Entry> entries_;
   std::vector<Incident> incidents_;
+  std::size_t last_incident_ = 0;
   std::vector<EntryId> numbers_;  // The current run's numbering of `entries_`.
   std::map<WorkerId, WorkerState> workers_;
   std::unordered_map<std::string, EntryId> earlier_runs_;

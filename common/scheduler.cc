@@ -342,7 +342,7 @@ bool Scheduler::RetryNeedsRoom() const {
   const auto staying =
       std::ranges::count_if(std::views::values(workers_),
                             [](const Worker& worker) { return worker.state != Worker::kLeaving; });
-  return retries_.size() > jobs_ - static_cast<std::size_t>(staying);
+  return !retries_.empty() && retries_.size() + static_cast<std::size_t>(staying) > jobs_;
 }
 
 // The mean of the file's tests so far, counting those still running.

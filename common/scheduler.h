@@ -73,6 +73,8 @@ class Scheduler {
   std::size_t RetriesOutstanding() const;
   // While set, only retries run.
   void HoldFirstAttempts(bool hold) { holding_ = hold; }
+  // Workers beyond the new number are not sent away, only not replaced.
+  void SetJobs(std::size_t jobs) { jobs_ = jobs; }
   // Hands out nothing more.
   void Stop() { stopped_ = true; }
 

@@ -56,6 +56,13 @@ Launcher ToLauncher(std::string_view text) {
   throw UsageError("expected pytest or pytorch");
 }
 
+GpuUse ToGpuUse(std::string_view text) {
+  if (text == "one") return GpuUse::kOne;
+  if (text == "all") return GpuUse::kAll;
+  if (text == "off") return GpuUse::kOff;
+  throw UsageError("expected one, all or off");
+}
+
 void AddLabel(Settings& settings, const std::string& key, const std::string& value) {
   if (!RE2::FullMatch(key, R"([\w.-]+)")) {
     throw UsageError("a label's key may hold only letters, digits, '_', '.' and '-'");
@@ -139,7 +146,7 @@ void AddLabels(Settings& settings, const YAML::Node& labels) {
 
 }  // namespace
 
-Settings::Settings() : frames(FrameRules::BuiltIn()) {
+Settings::Settings() : frames(FrameRules::BuiltIn()), errors(ErrorFamilies::BuiltIn()) {
   AddIsolationRules(*this, yaml::Parse(embedded::Configs().at("isolation.yaml")));
 }
 
@@ -174,8 +181,12 @@ const std::vector<Option>& Options() {
        [](Settings& s, Text v) { s.out = v; }},
       {"overwrite", "", "Replace an earlier run in the run folder",
        [](Settings& s, Text v) { s.overwrite = ToSwitch(v); }},
-      {"jobs", "N", "How many workers run at once (default: 1)",
+      {"jobs", "N", "How many workers run at once (default: one for each GPU, else 1)",
        [](Settings& s, Text v) { s.jobs = ToCount(v, 1, kMostJobs); }},
+      {"gpus", "WHICH", "What each worker gets: one (default), all, or off to leave GPUs alone",
+       [](Settings& s, Text v) { s.gpus = ToGpuUse(v); }},
+      {"require_gpu", "", "Exit with 3 unless a GPU works (implied by PYTORCH_TEST_WITH_ROCM=1)",
+       [](Settings& s, Text v) { s.require_gpu = ToSwitch(v); }},
       {"retries", "N", "How often a failed test is tried again, in a fresh worker (default: 1)",
        [](Settings& s, Text v) { s.retries = ToCount(v, 0, kLargestCount); }},
       {"stall_timeout", "TIME", "End a test that makes no progress for this long (default: 120s)",
@@ -206,7 +217,7 @@ const std::vector<Option>& Options() {
 }
 
 void ApplyYaml(Settings& settings, std::string_view text) {
-  std::vector<std::string> keys = {"labels", "isolation", "timeouts", "frames"};
+  std::vector<std::string> keys = {"labels", "isolation", "timeouts", "frames", "errors"};
   for (const Option& option : Options()) {
     if (!option.repeats) keys.push_back(option.name);
   }
@@ -217,9 +228,9 @@ void ApplyYaml(Settings& settings, std::string_view text) {
       AddIsolationRules(settings, value);
     } else if (key == "timeouts") {
       AddTimeoutRules(settings, value);
-    } else if (key == "frames") {
-      settings.frames.Add(value);
-      settings.frames_yaml = YAML::Dump(value);
+    } else if (key == "frames" || key == "errors") {
+      key == "frames" ? settings.frames.Add(value) : settings.errors.Add(value);
+      settings.added_tables[key] = YAML::Dump(value);
     } else {
       const std::string scalar = yaml::Scalar(value, key);
       const Option& option = *std::ranges::find(Options(), key, &Option::name);
@@ -244,7 +255,7 @@ std::string WatchdogYaml(const Settings& settings) {
     add_timeouts(item, rule.stall, rule.test);
     file["timeouts"].push_back(item);
   }
-  if (!settings.frames_yaml.empty()) file["frames"] = yaml::Parse(settings.frames_yaml);
+  for (const auto& [key, table] : settings.added_tables) file[key] = yaml::Parse(table);
   return YAML::Dump(file);
 }
 

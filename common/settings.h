@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "common/duration.h"
+#include "common/error_families.h"
 #include "common/frame_rules.h"
 #include "common/scheduler.h"
 #include "common/shard.h"
@@ -16,6 +17,8 @@
 namespace torchdog {
 
 enum class Launcher { kPytest, kPytorch };
+// What each worker gets.
+enum class GpuUse { kOne, kAll, kOff };
 
 struct IsolationRule {
   std::string pattern;
@@ -37,7 +40,9 @@ struct Settings {
   std::string python;  // Empty for the first on PATH.
   std::string out;     // Empty for a new folder.
   bool overwrite = false;
-  std::size_t jobs = 1;
+  std::optional<std::size_t> jobs;  // Nothing for one on each GPU.
+  GpuUse gpus = GpuUse::kOne;
+  std::optional<bool> require_gpu;  // Nothing to go by PyTorch's variables.
   std::size_t retries = 1;
   std::size_t max_incidents = 20;
   bool allow_flaky_incidents = false;
@@ -52,7 +57,8 @@ struct Settings {
   std::map<std::string, std::string> labels;
   std::vector<IsolationRule> isolation;
   FrameRules frames;
-  std::string frames_yaml;  // What the user added to the built-in rules.
+  ErrorFamilies errors;
+  std::map<std::string, std::string> added_tables;  // The user's frames and errors, as YAML.
 };
 
 struct Option {

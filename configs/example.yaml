@@ -25,3 +25,8 @@ frames:
     - function: '^my_runtime_wait$'
   idle:
     - module: '^libmy_profiler\.so'
+
+# These come before the built-in table, errors.yaml.
+errors:
+  - family: flash_attention
+    match: 'aotriton|FlashAttention'

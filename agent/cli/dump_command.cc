@@ -17,7 +17,6 @@ constexpr Seconds kBudget{20};
 
 pb::Snapshot Capture(Pid root) {
   EventLoop loop;
-  loop.OnStopSignal([](const std::string& name) { throw Cancelled(name); });
   Inspector inspector(loop);
   pb::Snapshot snapshot;
   // If stopping the threads goes wrong, each later depth asks less.
@@ -32,7 +31,7 @@ pb::Snapshot Capture(Pid root) {
       snapshot.MergeFrom(taken);
       loop.Stop();
     });
-    loop.Run();
+    loop.RunUnlessCancelled();
     if (!snapshot.processes().empty()) break;
   }
   return snapshot;

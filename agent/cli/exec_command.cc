@@ -17,7 +17,7 @@ Command ExecCommand() {
 It is 2 for wrong usage, and 3 if torchdog was cancelled or met its deadline.)",
       .flags = SettingsFlags({"python", "out", "overwrite", "stall_timeout", "test_timeout",
                               "fixed_stall_timeout", "deadline", "max_incidents",
-                              "allow_flaky_incidents", "label"}),
+                              "allow_flaky_incidents", "gpus", "require_gpu", "label"}),
       .run = [](const Arguments& arguments) {
         if (arguments.operands.empty()) {
           throw UsageError("name a command to watch: torchdog exec -- COMMAND");

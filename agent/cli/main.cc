@@ -5,6 +5,7 @@
 
 #include "agent/capture/inspector.h"
 #include "agent/cli/cli.h"
+#include "agent/gpu/gpu_call.h"
 #include "agent/os/keeper.h"
 #include "agent/os/system.h"
 #include "common/error.h"
@@ -22,6 +23,7 @@ int Complain(const std::exception& error, ExitStatus status) {
 int Main(const std::vector<std::string>& words) {
   if (words == std::vector<std::string>{kKeeperCommand}) return RunKeeper();
   if (words == std::vector<std::string>{kInspectorCommand}) return RunInspector();
+  if (words == std::vector<std::string>{kGpuCommand}) return RunGpuHelper();
 
   PrepareProcess();
   // The last line of defence, should a test kill its keeper: nothing outlives torchdog.

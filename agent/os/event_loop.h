@@ -27,6 +27,8 @@ class EventLoop {
   void OnStopSignal(std::function<void(const std::string& name)> callback);
   // Until Stop. An exception from a callback passes through.
   void Run();
+  // As Run, but a stop signal throws Cancelled.
+  void RunUnlessCancelled();
   void Stop();
   // Since the loop was made.
   Seconds Now() const;

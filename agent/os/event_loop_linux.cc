@@ -15,6 +15,7 @@
 #include "agent/os/event_loop.h"
 #include "agent/os/file.h"
 #include "agent/os/unique_fd.h"
+#include "common/error.h"
 
 namespace torchdog {
 
@@ -57,6 +58,12 @@ void EventLoop::OnStopSignal(std::function<void(const std::string&)> callback) {
 void EventLoop::Run() {
   impl_->context.restart();
   impl_->context.run();
+}
+
+void EventLoop::RunUnlessCancelled() {
+  OnStopSignal([](const std::string& name) { throw Cancelled(name); });
+  Run();
+  OnStopSignal({});
 }
 
 void EventLoop::Stop() { impl_->context.stop(); }

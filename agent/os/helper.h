@@ -18,9 +18,10 @@ struct Helper {
     kApart,   // It reads our standard input, and its errors go to `errors` if ours go apart.
   };
 
-  // Runs `torchdog COMMAND`. Throws MachineError.
+  // Runs `torchdog COMMAND`, with the library `preload` loaded first if there is one. Throws
+  // MachineError.
   static Helper Start(EventLoop& loop, const std::string& command,
-                      Streams streams = Streams::kMerged);
+                      Streams streams = Streams::kMerged, const std::string& preload = "");
 
   Pid pid = 0;
   std::unique_ptr<Stream> link;
@@ -33,6 +34,9 @@ class SupervisorLink {
  public:
   // Also gives the process `name`, so that people can tell the helpers apart.
   explicit SupervisorLink(const char* name);
+
+  // For a helper that may be stuck when the supervisor dies: it dies too, and never dumps core.
+  static void BecomeExpendable();
 
   // Blocks. False once the supervisor has closed the link, or died.
   bool Receive(google::protobuf::MessageLite& message);

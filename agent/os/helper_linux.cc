@@ -1,10 +1,12 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <array>
+#include <csignal>
 #include <optional>
 #include <utility>
 
@@ -39,9 +41,11 @@ struct HelperSetup {
     return {};
   }
 
-  bp::error_code on_exec_setup(bp::posix::default_launcher& /*launcher*/, const Path& /*program*/,
+  bp::error_code on_exec_setup(bp::posix::default_launcher& launcher, const Path& /*program*/,
                                const char* const* /*arguments*/) const {
     setsid();
+    if (!preload.empty()) setenv("LD_PRELOAD", preload.c_str(), 1);
+    launcher.env = environ;
     const bool ok = dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
                     dup2(errors, STDERR_FILENO) >= 0 && dup2(link, kLinkFd) >= 0;
     return {ok ? 0 : errno, boost::system::system_category()};
@@ -51,6 +55,7 @@ struct HelperSetup {
   int output;
   int errors;
   int link;
+  std::string preload;
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -77,7 +82,8 @@ bool OutputAndErrorsAreOne() {
 
 }  // namespace
 
-Helper Helper::Start(EventLoop& loop, const std::string& command, Streams streams) {
+Helper Helper::Start(EventLoop& loop, const std::string& command, Streams streams,
+                     const std::string& preload) {
   std::array<int, 2> fds{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, fds.data()) != 0) {
     ThrowSystemError("cannot start a process");
@@ -96,7 +102,8 @@ Helper Helper::Start(EventLoop& loop, const std::string& command, Streams stream
       HelperSetup{.input = streams == Streams::kApart ? STDIN_FILENO : nothing.get(),
                   .output = output.theirs.get(),
                   .errors = (errors ? *errors : output).theirs.get(),
-                  .link = their_link.get()});
+                  .link = their_link.get(),
+                  .preload = preload});
   if (error) throw MachineError("cannot start a process: " + error.message());
 
   Helper helper{.pid = static_cast<Pid>(process.id())};
@@ -111,6 +118,12 @@ SupervisorLink::SupervisorLink(const char* name) : handle_(kLinkFd) {
   prctl(PR_SET_NAME, name);
   fcntl(handle_, F_SETFD, FD_CLOEXEC);
   closefrom(handle_ + 1);
+}
+
+void SupervisorLink::BecomeExpendable() {
+  prctl(PR_SET_PDEATHSIG, SIGKILL);
+  const rlimit none = {};
+  setrlimit(RLIMIT_CORE, &none);
 }
 
 bool SupervisorLink::Receive(google::protobuf::MessageLite& message) {

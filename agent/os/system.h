@@ -12,12 +12,19 @@ namespace torchdog {
 
 std::optional<std::string> GetVariable(const std::string& name);
 std::map<std::string, std::string> Environment();
+// "NAME=value" sets one, and "NAME" unsets it.
+void ChangeVariable(const std::string& change);
 
 // Searches PATH unless the name has a folder. Links are kept: a venv's python is one.
 std::optional<Path> FindProgram(const std::string& name);
 
 std::string HostName();
 std::string_view OsName();
+std::string OsRelease();  // "Ubuntu 24.04.1 LTS"
+std::string KernelRelease();
+// What this process may use, which in a container can be less than the machine has.
+std::uint64_t MemoryBytes();
+unsigned CpuCount();
 // torchdog's folder among the user's caches, if the user has any.
 std::optional<Path> CacheFolder();
 

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
@@ -63,6 +64,44 @@ std::string HostName() {
 }
 
 std::string_view OsName() { return "linux"; }
+
+std::string OsRelease() {
+  const std::string text = ReadFile("/etc/os-release").value_or("");
+  for (const std::string_view line : Lines(text)) {
+    const std::vector<std::string_view> parts = Split(line, '"');
+    if (parts.size() > 1 && parts[0] == "PRETTY_NAME=") return std::string(parts[1]);
+  }
+  return "Linux";
+}
+
+std::string KernelRelease() {
+  return std::string(Trim(ReadFile("/proc/sys/kernel/osrelease").value_or("")));
+}
+
+std::uint64_t MemoryBytes() {
+  auto bytes = static_cast<std::uint64_t>(sysconf(_SC_PHYS_PAGES) * sysconf(_SC_PAGESIZE));
+  for (const char* limit :
+       {"/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"}) {
+    bytes = std::min(bytes, ParseUnsigned(Trim(ReadFile(limit).value_or(""))).value_or(bytes));
+  }
+  return bytes;
+}
+
+unsigned CpuCount() {
+  cpu_set_t allowed;
+  return static_cast<unsigned>(sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                                   ? CPU_COUNT(&allowed)
+                                   : sysconf(_SC_NPROCESSORS_ONLN));
+}
+
+void ChangeVariable(const std::string& change) {
+  const std::size_t equals = change.find('=');
+  if (equals == std::string::npos) {
+    unsetenv(change.c_str());
+  } else {
+    setenv(change.substr(0, equals).c_str(), change.substr(equals + 1).c_str(), 1);
+  }
+}
 
 std::optional<Path> CacheFolder() {
   const std::string cache = GetVariable("XDG_CACHE_HOME").value_or("");

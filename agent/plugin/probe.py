@@ -1,14 +1,17 @@
 """Describes an interpreter to the supervisor, quickly: torch is found, but never imported."""
 
+from __future__ import annotations
+
 import importlib.util
 import os
 import platform
 import re
 import sys
+from glob import escape, glob
 
 
-def report(key: str, value: object) -> None:
-    print(f"torchdog-probe\t{key}\t{value}")
+def report(kind: str, key: str, value: str) -> None:
+    print(f"torchdog-probe\t{kind}\t{key}\t{value}")
 
 
 def package_file(package: str, name: str) -> str:
@@ -30,20 +33,52 @@ def assigned(name: str, source: str) -> str:
     return match.group(1) if match else ""
 
 
+def packages() -> dict[str, str]:
+    """From the names of the metadata folders: importlib.metadata would take a second."""
+    found: dict[str, str] = {}
+    for folder in sys.path:
+        for path in sorted(glob(os.path.join(escape(folder), "*-info"))):
+            match = re.fullmatch(
+                r"([^-]+)-([^-]+)(-py.*)?\.(dist|egg)-info", os.path.basename(path)
+            )
+            if match:
+                found.setdefault(re.sub(r"[_.]+", "-", match[1]).lower(), match[2])
+    for path in sorted(glob(os.path.join(escape(sys.prefix), "conda-meta", "*-*-*.json"))):
+        name, version, _ = os.path.basename(path).rsplit("-", 2)
+        found.setdefault(name, version)
+    return found
+
+
+def library_folders() -> list[str]:
+    """Where wheels and conda keep the GPU libraries that torch would load."""
+    inside = "_rocm_sdk_core*/lib", "_rocm_sdk_libraries*/lib", "torch/lib", "nvidia/cudnn/lib"
+    found = [
+        path
+        for pattern in inside
+        for folder in filter(None, sys.path)
+        for path in sorted(glob(os.path.join(escape(folder), pattern)))
+    ]
+    is_conda = os.path.isdir(os.path.join(sys.prefix, "conda-meta"))
+    return [*found, os.path.join(sys.prefix, "lib")] if is_conda else found
+
+
 def main() -> None:
-    report("python", ".".join(platform.python_version_tuple()[:2]))
+    report("version", "python", platform.python_version())
     if importlib.util.find_spec("pytest"):
-        report(
-            "pytest", assigned("(?:__version__|version)", package_file("_pytest", "_version.py"))
-        )
+        source = package_file("_pytest", "_version.py")
+        report("version", "pytest", assigned("(?:__version__|version)", source))
     source = package_file("torch", "version.py")
-    torch = assigned("__version__", source)
-    # A nightly's exact ROCm is only in the wheel's name: "2.10.0+rocm7.14.0a20260531".
-    named = re.search(r"\+.*rocm(?:sdk)?(\d[^+-]*)", torch)
-    rocm = named.group(1) if named else assigned("rocm", source) or assigned("hip", source)
-    for key, value in ("torch", torch), ("rocm", rocm), ("cuda", assigned("cuda", source)):
+    for key, value in (
+        ("torch", assigned("__version__", source)),
+        ("rocm", assigned("rocm", source) or assigned("hip", source)),
+        ("cuda", assigned("cuda", source)),
+    ):
         if value:
-            report(key, value)
+            report("version", key, value)
+    for name, version in packages().items():
+        report("package", name, version)
+    for folder in library_folders():
+        report("folder", "", folder)
     sys.stdout.flush()
 
 

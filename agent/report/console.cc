@@ -62,11 +62,14 @@ void Console::OnEvent(const pb::Event& event, const Ledger& ledger) {
     OnAttempt(event.attempt(), ledger.entries().at(event.attempt().entry()));
   } else if (event.has_incident()) {
     const pb::Incident& incident = event.incident();
-    const Path text =
-        folder_.path() / RunFolder::Incident(ledger.incidents().size()) / "incident.txt";
+    const Path text = folder_.path() / RunFolder::Incident(ledger.last_incident()) / "incident.txt";
     const bool is_new = signatures_shown_.insert(incident.test() + incident.signature()).second;
-    const std::string body =
-        is_new ? FormatIncident(incident, style_) : Headline(incident, style_) + ", again\n";
+    std::string body = Headline(incident, style_) + ", again\n";
+    if (incident.replaces()) {
+      body = fmt::format("{}\n  {}\n", Headline(incident, style_), OneLine(incident.reason()));
+    } else if (is_new || incident.kind() == pb::Incident::KIND_INFRA) {
+      body = FormatIncident(incident, style_);
+    }
     Print(fmt::format("\n{}  All of it:     {}\n\n", body, text.string()));
   }
 }

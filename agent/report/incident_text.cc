@@ -104,6 +104,9 @@ std::string FormatIncident(const Incident& incident, const Style& style) {
       style.brief && has_fault ? BeforeFaulthandler(incident.output()) : incident.output(), style);
   if (!output.empty()) text += "\n" + output;
   text += fmt::format("\n  Signature:     {}\n", OneLine(incident.signature()));
+  if (!incident.family().empty()) {
+    text += fmt::format("  Family:        {}\n", OneLine(incident.family()));
+  }
   if (!incident.command().empty()) {
     text += fmt::format("  Run it again:  {}\n", OneLine(incident.command()));
   }

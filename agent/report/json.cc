@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <cmath>
+#include <map>
 #include <nlohmann/json.hpp>
 
 #include "common/names.h"
@@ -51,6 +52,13 @@ Json ValueOf(const Message& message, const FieldDescriptor* field, int index) {
   }
 }
 
+// Protobuf gives a map's entries as messages, in no set order.
+Json ToObject(const Json& entries) {
+  std::map<std::string, Json> sorted;
+  for (const Json& entry : entries) sorted[entry.value("key", "")] = entry.value("value", Json(""));
+  return sorted;
+}
+
 }  // namespace
 
 Json ToJson(const Message& message) {
@@ -66,8 +74,15 @@ Json ToJson(const Message& message) {
     for (int i = 0; i < message.GetReflection()->FieldSize(message, field); ++i) {
       value.push_back(ValueOf(message, field, i));
     }
+    if (field->is_map()) value = ToObject(value);
   }
   return object;
+}
+
+Json EnvironmentJson(const pb::Environment& environment) {
+  Json json = ToJson(environment);
+  if (!environment.gpus().devices().empty()) json["gpus"]["devices"][0]["index"] = 0;
+  return json;
 }
 
 std::string Dump(const Json& json, int indent) {

@@ -22,7 +22,8 @@ Json AttemptJson(const Ledger::Entry& entry, const pb::Attempt& attempt) {
   Json json = {{"outcome", Name(attempt.outcome())},
                {"duration_s", Rounded(attempt.duration_s())},
                {"worker", attempt.worker()}};
-  if (attempt.rerun()) json["rerun_by_plugin"] = true;
+  if (attempt.rerun()) json[attempt.replaces() ? "on_broken_gpu" : "rerun_by_plugin"] = true;
+  if (!attempt.family().empty()) json["family"] = attempt.family();
   if (!attempt.message().empty()) json["message"] = attempt.message();
   if (attempt.outcome() == pb::OUTCOME_FAILED || attempt.outcome() == pb::OUTCOME_ERROR) {
     json["signature"] = FailureSignature(entry.id, attempt.message());
@@ -56,6 +57,9 @@ Json IncidentJson(const Ledger::Incident& incident, std::size_t number) {
           {"text", (folder / "incident.txt").generic_string()},
           {"reason", summary.reason()},
           {"cause", fields.value("cause", Json())},
+          {"family", TextOrNull(summary.family())},
+          {"kernel", TextOrNull(summary.kernel())},
+          {"devices", fields.value("devices", Json::array())},
           {"chain", fields.value("chain", Json::array())},
           {"evidence", fields.value("evidence", Json::array())},
           {"pid", fields.value("pid", Json())},
@@ -76,6 +80,8 @@ void WriteResults(const Record& record, const Path& path) {
       "{{\"format\": {},\n \"status\": {},\n \"reason\": {},\n \"labels\": {},\n \"counts\": {},\n",
       kFormat, record.verdict.status, Dump(TextOrNull(record.verdict.reason)),
       Dump(record.ledger.Labels()), Dump(counts)));
+  const pb::Environment& environment = record.ledger.runs().front().started.environment();
+  file.Write(fmt::format(" \"environment\": {},\n", Dump(EnvironmentJson(environment))));
   file.Write(" \"incidents\": [");
   std::size_t written = 0;
   for (const Ledger::Incident& incident : record.ledger.incidents()) {

@@ -39,15 +39,18 @@ int Exec(const Settings& settings, const std::vector<std::string>& command) {
                                                      : Interpreter::Find(loop, settings.python);
   pb::RunStarted started;
   started.mutable_command()->Add(command.begin(), command.end());
-  const auto labels = DetectLabels(interpreter ? &*interpreter : nullptr);
-  started.mutable_labels()->insert(labels.begin(), labels.end());
-  Run run(loop, settings, std::move(started), Console::Mode::kAside);
+  Run run(loop, settings, Machine(loop, settings, interpreter), std::move(started),
+          Console::Mode::kAside);
+
+  Health health(run);
+  health.CheckAll();
+  if (run.ending() != pb::RunFinished::ENDING_COMPLETE) return run.Finish().status;
 
   Roster roster(run);
   pb::Launch launch;
   launch.mutable_command()->Add(command.begin(), command.end());
   const int status =
-      WatchedCommand(run, roster, launch,
+      WatchedCommand(run, roster, health, launch,
                      {.output = [](std::string_view bytes) { PrintNow(bytes, stdout); },
                       .errors = [](std::string_view bytes) { PrintNow(bytes, stderr); }})
           .Wait();

@@ -40,7 +40,7 @@ constexpr const char* kIsSample = "these stacks are from an earlier sample";
 }  // namespace
 
 Guard::Guard(Run& run, StallCallback on_stall)
-    : run_(run), on_stall_(std::move(on_stall)), inspector_(run.loop()) {}
+    : run_(run), on_stall_(std::move(on_stall)), gpu_(run.loop()), inspector_(run.loop()) {}
 
 void Guard::Watch(const Limits& limits) {
   Rest();
@@ -59,6 +59,7 @@ void Guard::Rest() {
   watchdog_.reset();
   fullest_.Clear();
   traced_.Clear();
+  gpu_usage_.Clear();
 }
 
 void Guard::Tick() {
@@ -127,10 +128,21 @@ void Guard::Sample(bool trace) {
     request.mutable_suspects()->Add(watchdog.suspects().begin(), watchdog.suspects().end());
   }
   tracing_ = trace;
+  ReadGpuUsage();
   Capture(std::move(request), [this](pb::Snapshot sample) {
     if (sample.gaps().empty()) return Observe(std::move(sample));
     Capture(Request(Depth::DEPTH_STATUS, kSampleBudget), std::bind_front(&Guard::Observe, this));
   });
+}
+
+void Guard::ReadGpuUsage() {
+  if (target_.devices.empty() || gpu_.busy()) return;
+  gpu_.Ask(run_.machine().Request(pb::GpuRequest::TASK_USAGE, target_.devices), kSnapshotBudget,
+           [this](const pb::GpuReply& reply) {
+             const pb::GpuReply::Usage& usage = reply.usage();
+             if (usage.has_busy_percent()) gpu_usage_.set_gpu_busy_percent(usage.busy_percent());
+             if (usage.has_memory_bytes()) gpu_usage_.set_gpu_memory_bytes(usage.memory_bytes());
+           });
 }
 
 void Guard::EndTrace() {
@@ -139,7 +151,9 @@ void Guard::EndTrace() {
 
 void Guard::Observe(pb::Snapshot sample) {
   const bool traced = std::exchange(tracing_, false);
-  watchdog_.value().Observe(sample, {target_.main, target_.ignore_alarm, traced}, run_.Now());
+  watchdog_.value().Observe(
+      sample, {target_.main, target_.ignore_alarm, traced, std::exchange(gpu_usage_, {})},
+      run_.Now());
   if (traced) traced_ = sample;
   if (sample.processes_size() >= fullest_.processes_size()) fullest_ = std::move(sample);
 }

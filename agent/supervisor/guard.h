@@ -6,6 +6,7 @@
 #include <optional>
 
 #include "agent/capture/inspector.h"
+#include "agent/gpu/gpu_call.h"
 #include "agent/supervisor/run.h"
 #include "agent/watchdog/wait_chain.h"
 #include "agent/watchdog/watchdog.h"
@@ -28,6 +29,7 @@ class Guard {
     Pid adopter = 0;  // Set if the root heads a family.
     pb::CaptureRequest::Faulthandler faulthandler;
     bool ignore_alarm = false;
+    DeviceIds devices;
   };
 
   Guard(Run& run, StallCallback on_stall);
@@ -55,6 +57,7 @@ class Guard {
   // As Inspector::Capture, but `done` is called only if the guard has not been told of progress.
   void Capture(pb::CaptureRequest request, Inspector::Callback done);
   void Sample(bool trace);
+  void ReadGpuUsage();
   void EndTrace();
   void Observe(pb::Snapshot sample);
   void Convict(Watchdog::Step verdict);
@@ -69,6 +72,8 @@ class Guard {
   bool tracing_ = false;
   pb::Snapshot fullest_;
   pb::Snapshot traced_;
+  pb::Incident::Reading gpu_usage_;
+  GpuCall gpu_;
   Inspector inspector_;
 };
 

@@ -4,7 +4,6 @@
 
 #include "agent/os/kept_tree.h"
 #include "agent/os/system.h"
-#include "agent/supervisor/output_log.h"
 #include "common/error.h"
 #include "common/text.h"
 #include "embedded/plugin.h"
@@ -13,6 +12,7 @@ namespace torchdog {
 namespace {
 
 constexpr Seconds kProbeTimeout{60};
+constexpr std::size_t kMostProbeBytes = 1 << 20;
 constexpr std::uint64_t kOldestPytest = 7;
 
 Path Locate(const std::string& name) {
@@ -33,33 +33,27 @@ std::string Probe(EventLoop& loop, const Path& python) {
                                       embedded::Plugin().at("probe.py")}) {
     launch.add_command(std::string(word));
   }
-  CappedText output;
+  std::string output;
   std::string problem;
   const auto end = [&](std::string why) {
     problem = std::move(why);
     loop.Stop();
   };
   const KeptTree tree(loop, launch,
-                      {.output = [&](std::string_view bytes) { output.Add(bytes); },
+                      {.output =
+                           [&](std::string_view bytes) {
+                             output.append(bytes.substr(0, kMostProbeBytes - output.size()));
+                           },
                        .cannot_start = end,
                        .exited = [&](const KeptTree::Exit&) { loop.Stop(); }});
   Timer timeout(loop);
   timeout.Start(kProbeTimeout,
                 [&] { end("it did not answer in " + FormatDuration(kProbeTimeout)); });
-  loop.OnStopSignal([&](const std::string& name) { throw Cancelled(name); });
-  loop.Run();
-  loop.OnStopSignal({});
+  loop.RunUnlessCancelled();
   if (!problem.empty()) {
     throw MachineError(fmt::format("cannot run {}: {}", python.string(), problem));
   }
-  return output.Text();
-}
-
-std::string FirstSet(std::initializer_list<const char*> variables, std::string otherwise) {
-  for (const char* name : variables) {
-    if (std::string value = GetVariable(name).value_or(""); !value.empty()) return value;
-  }
-  return otherwise;
+  return output;
 }
 
 }  // namespace
@@ -69,8 +63,12 @@ Interpreter Interpreter::Find(EventLoop& loop, const std::string& name) {
   const std::string output = Probe(loop, interpreter.path);
   for (const std::string_view line : Lines(output)) {
     const std::vector<std::string_view> fields = Split(line, '\t');
-    if (fields.size() == 3 && fields[0].ends_with("torchdog-probe")) {
-      interpreter.versions.emplace(fields[1], fields[2]);
+    if (fields.size() != 4 || !fields[0].ends_with("torchdog-probe")) continue;
+    if (fields[1] == "folder") {
+      interpreter.library_folders.emplace_back(fields[3]);
+    } else {
+      (fields[1] == "package" ? interpreter.packages : interpreter.versions)
+          .emplace(fields[2], fields[3]);
     }
   }
   if (!interpreter.versions.contains("python")) {
@@ -91,16 +89,6 @@ void Interpreter::RequirePytest() const {
     throw MachineError(fmt::format("{} has pytest {}, but torchdog needs {} or later", python,
                                    version->second, kOldestPytest));
   }
-}
-
-std::map<std::string, std::string> DetectLabels(const Interpreter* interpreter) {
-  std::map<std::string, std::string> labels;
-  if (interpreter != nullptr) labels = interpreter->versions;
-  labels.erase("pytest");
-  labels["os"] = OsName();
-  labels["config"] = FirstSet({"TEST_CONFIG"}, "default");
-  labels["runner"] = FirstSet({"RUNNER_NAME"}, HostName());
-  return labels;
 }
 
 void InstallPlugin(const Path& folder) {

@@ -3,6 +3,7 @@
 
 #include <map>
 #include <string>
+#include <vector>
 
 #include "agent/os/event_loop.h"
 #include "agent/os/file.h"
@@ -18,10 +19,9 @@ struct Interpreter {
 
   Path path;
   std::map<std::string, std::string> versions;  // Of python, pytest, torch, rocm and cuda.
+  std::map<std::string, std::string> packages;
+  std::vector<std::string> library_folders;  // Where it keeps GPU libraries of its own.
 };
-
-// The labels that describe this machine and, if there is one, the interpreter.
-std::map<std::string, std::string> DetectLabels(const Interpreter* interpreter);
 
 // Writes the package torchdog_plugin into `folder`.
 void InstallPlugin(const Path& folder);

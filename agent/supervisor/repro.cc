@@ -21,11 +21,13 @@ std::string_view WithinFile(std::string_view id) { return id.substr(FileOfTest(i
 
 class Reproducer {
  public:
-  Reproducer(Run& run, const ReproCase& trouble) : run_(run), trouble_(trouble), roster_(run) {}
+  Reproducer(Run& run, const ReproCase& trouble)
+      : run_(run), trouble_(trouble), roster_(run), health_(run) {}
 
   int Search(std::size_t tries) {
     const Style& style = run_.console().style();
     Say(fmt::format("{}\n  {}\n", style.Bold(trouble_.headline), OneLine(trouble_.signature)));
+    health_.CheckAll();
     if (Repeat(tries, {})) return Shown({}, "It shows with no other test before it");
 
     std::vector<std::size_t> all(trouble_.earlier.size());
@@ -93,7 +95,7 @@ class Reproducer {
     const std::size_t known = run_.ledger().incidents().size();
     CappedText output;
     WatchedCommand(
-        run_, roster_, Launch(tests),
+        run_, roster_, health_, Launch(tests),
         {.output = [&](std::string_view bytes) { output.Add(bytes); }, .attempted = attempted})
         .Wait();
     for (const Ledger::Incident& incident : std::span(run_.ledger().incidents()).subspan(known)) {
@@ -163,6 +165,7 @@ class Reproducer {
   Run& run_;
   const ReproCase& trouble_;
   Roster roster_;
+  Health health_;
   ScratchFolder scratch_;
   std::size_t tries_ = 0;
 };
@@ -175,9 +178,8 @@ int Reproduce(const Settings& settings, const ReproCase& trouble, std::size_t tr
   if (trouble.test) interpreter = Interpreter::Find(loop, trouble.invocation.python());
   pb::RunStarted started;
   started.mutable_command()->Add(trouble.whole_command.begin(), trouble.whole_command.end());
-  const auto labels = DetectLabels(interpreter ? &*interpreter : nullptr);
-  started.mutable_labels()->insert(labels.begin(), labels.end());
-  Run run(loop, settings, std::move(started), Console::Mode::kQuiet);
+  Run run(loop, settings, Machine(loop, settings, interpreter), std::move(started),
+          Console::Mode::kQuiet);
   const int status = Reproducer(run, trouble).Search(tries);
   const Verdict verdict = run.Finish();
   if (run.ending() == pb::RunFinished::ENDING_BROKEN) throw MachineError(verdict.reason);

@@ -18,9 +18,11 @@ constexpr Seconds kTimeToWindUp{4.5};
 
 }  // namespace
 
-Run::Run(EventLoop& loop, const Settings& settings, pb::RunStarted started, Console::Mode mode)
+Run::Run(EventLoop& loop, const Settings& settings, Machine machine, pb::RunStarted started,
+         Console::Mode mode)
     : loop_(loop),
       settings_(settings),
+      machine_(std::move(machine)),
       folder_(RunFolder::Claim(settings.out, settings.overwrite)),
       recorder_(folder_.Journal(), [&loop] { return loop.Now(); }),
       console_(settings.frames, folder_, mode) {
@@ -35,8 +37,10 @@ Run::Run(EventLoop& loop, const Settings& settings, pb::RunStarted started, Cons
   started.set_shard_count(settings.shard.count);
   started.set_allow_flaky_incidents(settings.allow_flaky_incidents);
   started.set_watchdog_settings(WatchdogYaml(settings));
-  for (const auto& [key, value] : settings.labels) {
-    (*started.mutable_labels())[key] = ValidUtf8(value);
+  *started.mutable_environment() = machine_.environment();
+  // The first value of a key stays.
+  for (const auto& labels : {settings.labels, machine_.Labels()}) {
+    started.mutable_labels()->insert(labels.begin(), labels.end());
   }
   pb::Event event;
   *event.mutable_run_started() = std::move(started);
@@ -105,7 +109,7 @@ Seconds Run::Now() {
 void Run::OnEvent(const pb::Event& event) {
   console_.OnEvent(event, ledger());
   if (!event.has_incident()) return;
-  WriteIncident(folder_, ledger().incidents().size(), event.incident(), settings_.frames);
+  WriteIncident(folder_, ledger().last_incident(), event.incident(), settings_.frames);
   if (event.incident().kind() != pb::Incident::KIND_INFRA &&
       ++hangs_and_crashes_ == settings_.max_incidents) {
     End(pb::RunFinished::ENDING_STOPPED,

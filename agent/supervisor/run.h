@@ -9,6 +9,7 @@
 #include "agent/os/event_loop.h"
 #include "agent/report/console.h"
 #include "agent/supervisor/history.h"
+#include "agent/supervisor/machine.h"
 #include "agent/supervisor/run_clock.h"
 #include "common/settings.h"
 
@@ -16,8 +17,8 @@ namespace torchdog {
 
 class Run {
  public:
-  // Claims the run folder, and records `started` with what the settings say added.
-  Run(EventLoop& loop, const Settings& settings, pb::RunStarted started,
+  // Claims the run folder, and records `started` with what the settings and the machine say added.
+  Run(EventLoop& loop, const Settings& settings, Machine machine, pb::RunStarted started,
       Console::Mode mode = Console::Mode::kFull);
   Run(const Run&) = delete;
   Run& operator=(const Run&) = delete;
@@ -43,6 +44,7 @@ class Run {
   Seconds Now();
   EventLoop& loop() { return loop_; }
   const Settings& settings() const { return settings_; }
+  const Machine& machine() const { return machine_; }
   const RunFolder& folder() const { return folder_; }
   const Ledger& ledger() const { return recorder_.ledger(); }
   Recorder& recorder() { return recorder_; }
@@ -53,6 +55,7 @@ class Run {
 
   EventLoop& loop_;
   const Settings& settings_;
+  Machine machine_;
   RunClock clock_;
   RunFolder folder_;
   Recorder recorder_;

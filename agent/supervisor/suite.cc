@@ -30,12 +30,14 @@ bool Findings::Add(const Message& message) {
   return true;
 }
 
-Suite::Suite(Run& run, Path python, std::vector<std::string> pytest_args, Timings timings)
+Suite::Suite(Run& run, Health& health, Path python, std::vector<std::string> pytest_args,
+             Timings timings)
     : run_(run),
+      health_(health),
       python_(std::move(python)),
       pytest_args_(std::move(pytest_args)),
       timings_(std::move(timings)),
-      scheduler_(run.settings().jobs, run.settings().launcher == Launcher::kPytorch),
+      scheduler_(health.pool().Jobs(), run.settings().launcher == Launcher::kPytorch),
       retries_(run.settings().retries) {}
 
 std::vector<std::string> Suite::WorkerCommand(std::optional<EntryId> script) const {
@@ -195,6 +197,22 @@ void Suite::Attempted(const pb::Attempt& attempt, const pb::Incident* incident) 
   }
 }
 
+void Suite::Investigated(const pb::Attempt& attempt, const pb::Incident& incident,
+                         Health::Finding finding) {
+  if (finding == Health::Finding::kGpuWorks) return Attempted(attempt, &incident);
+  const bool again = finding == Health::Finding::kExcused;
+  const EntryId id = attempt.entry();
+  if (run_.ledger().entries()[id].file == id) {
+    scheduler_.CollectFailed(attempt.worker(), again);
+  } else {
+    scheduler_.Finished(attempt.worker(), Seconds(attempt.duration_s()));
+    if (again) scheduler_.Retry(id);
+  }
+  if (again) return;
+  retries_.Settled(id);
+  CountFailure();
+}
+
 void Suite::CountFailure() {
   if (++failures_ == most_failures_) {
     run_.End(
@@ -216,6 +234,7 @@ std::optional<WorkerId> Suite::Hire() {
 // With -x, nothing new may start while a retry could still turn out to be the failure that stops.
 void Suite::ApplyLimits() {
   if (run_.ending() != pb::RunFinished::ENDING_COMPLETE) scheduler_.Stop();
+  scheduler_.SetJobs(health_.pool().Jobs());
   scheduler_.HoldFirstAttempts(most_failures_ > 0 &&
                                failures_ + retries_.pending() >= most_failures_ &&
                                scheduler_.RetriesOutstanding() > 0);

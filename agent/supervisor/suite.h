@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "agent/supervisor/health.h"
 #include "agent/supervisor/history.h"
 #include "agent/supervisor/invocation.h"
 #include "agent/supervisor/messages.h"
@@ -43,9 +44,11 @@ struct Findings {
 
 class Suite {
  public:
-  Suite(Run& run, Path python, std::vector<std::string> pytest_args, Timings timings);
+  Suite(Run& run, Health& health, Path python, std::vector<std::string> pytest_args,
+        Timings timings);
 
   Scheduler& scheduler() { return scheduler_; }
+  Health& health() { return health_; }
   const History& history() const { return history_; }
   bool IsListed(EntryId file) const { return run_.ledger().entries()[file].collected; }
   // `script` is the file to run as one, the way that PyTorch's run_test.py does.
@@ -66,6 +69,9 @@ class Suite {
   Order Next(WorkerId worker);
 
   void Attempted(const pb::Attempt& attempt, const pb::Incident* incident);
+  // As Attempted, but a try on a broken GPU is made again at no cost to the test's retries.
+  void Investigated(const pb::Attempt& attempt, const pb::Incident& incident,
+                    Health::Finding finding);
   // `last_words` is set if it died or hung before it had attempted anything.
   void WorkerGone(WorkerId worker, const std::optional<std::string>& last_words);
 
@@ -80,6 +86,7 @@ class Suite {
   void ApplyLimits();
 
   Run& run_;
+  Health& health_;
   Path python_;
   std::vector<std::string> pytest_args_;
   pb::Invocation invocation_;

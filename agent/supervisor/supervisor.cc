@@ -33,7 +33,7 @@ class Supervisor {
     std::erase_if(workers_, [](const auto& worker) { return worker.second.gone(); });
     const bool hopeless = run_.ending() > pb::RunFinished::ENDING_CUT_OFF;
     for (auto& [id, worker] : workers_) {
-      if (hopeless) worker.Kill();
+      if (hopeless || (worker.idle() && worker.HasBrokenGpu())) worker.Kill();
       if (worker.idle()) worker.Obey(suite_.Next(id));
     }
     while (const std::optional<WorkerId> id = suite_.Hire()) Launch(*id);
@@ -67,8 +67,8 @@ class Supervisor {
 
 }  // namespace
 
-int RunSuite(const Settings& settings, const std::vector<std::string>& pytest_args,
-             Timings timings) {
+int RunSuite(const Settings& settings, const std::vector<std::string>& pytest_args, Timings timings,
+             Console::Mode mode) {
   EventLoop loop;
   const Interpreter interpreter = Interpreter::Find(loop, settings.python);
   interpreter.RequirePytest();
@@ -76,10 +76,10 @@ int RunSuite(const Settings& settings, const std::vector<std::string>& pytest_ar
   pb::RunStarted started;
   started.set_python(interpreter.path);
   started.mutable_pytest_args()->Add(pytest_args.begin(), pytest_args.end());
-  const auto labels = DetectLabels(&interpreter);
-  started.mutable_labels()->insert(labels.begin(), labels.end());
-  Run run(loop, settings, std::move(started));
-  Suite suite(run, interpreter.path, pytest_args, std::move(timings));
+  Run run(loop, settings, Machine(loop, settings, interpreter), std::move(started), mode);
+  Health health(run);
+  health.CheckAll();
+  Suite suite(run, health, interpreter.path, pytest_args, std::move(timings));
   Supervisor(run, suite).Loop();
   const Verdict verdict = run.Finish();
   suite.Finish();

@@ -16,16 +16,18 @@ constexpr int kShellSignalBase = 128;
 
 }  // namespace
 
-WatchedCommand::WatchedCommand(Run& run, Roster& roster, const pb::Launch& launch,
+WatchedCommand::WatchedCommand(Run& run, Roster& roster, Health& health, const pb::Launch& launch,
                                Callbacks callbacks)
     : run_(run),
       roster_(roster),
+      health_(health),
       callbacks_(std::move(callbacks)),
       process_(run, roster.NewWorker(), WatchedProcess::Role::kObserved, ProcessCallbacks(launch)),
       listener_(run.loop(), std::bind_front(&WatchedCommand::OnConnection, this)),
       faults_(run.loop(), std::bind_front(&WatchedCommand::OnFault, this)),
       tree_(run.loop(), Prepare(launch), TreeCallbacks(launch)) {
   process_.guard().target().root = tree_.root();
+  process_.guard().target().devices = health.pool().Working();
   process_.BeginCommand();
 }
 
@@ -75,11 +77,7 @@ KeptTree::Callbacks WatchedCommand::TreeCallbacks(const pb::Launch& launch) {
             Kill();
           },
       .exited = std::bind_front(&WatchedCommand::OnExit, this),
-      .cleared =
-          [this](const std::vector<Pid>& survivors) {
-            if (!survivors.empty()) process_.Survived(survivors);
-            run_.Stop();
-          }};
+      .cleared = std::bind_front(&WatchedCommand::OnCleared, this)};
   if (callbacks_.errors) {
     callbacks.errors = [this](std::string_view bytes) { OnOutput(callbacks_.errors, bytes); };
   }
@@ -87,11 +85,13 @@ KeptTree::Callbacks WatchedCommand::TreeCallbacks(const pb::Launch& launch) {
 }
 
 void WatchedCommand::Tick() {
+  if (cleared_ && !health_.busy()) run_.Stop();
   if (ending_) return;
   process_.guard().target().main = tree_.command();
   for (auto& [pid, pytest] : pytests_) {
     // The keeper is about to say how the command died.
     if (pid != tree_.command() || IsAlive(pid)) pytest.Tick(IsShielded(pid));
+    if (pytest.gone()) Investigate(pytest.process());
   }
   std::erase_if(pytests_, [](const auto& pytest) { return pytest.second.gone(); });
   IsShielded(tree_.root()) ? process_.guard().Moved() : process_.guard().Tick();
@@ -132,6 +132,22 @@ void WatchedCommand::Kill() {
   tree_.Kill();
 }
 
+// The command chooses its own GPUs, so its tests cannot be moved. They can only be excused.
+void WatchedCommand::Investigate(WatchedProcess& process) {
+  const std::optional<Suspicion> suspicion = std::exchange(process.suspicion(), {});
+  if (suspicion && run_.ending() < pb::RunFinished::ENDING_CUT_OFF) {
+    health_.Investigate(*suspicion, [](Health::Finding) {});
+  }
+}
+
+void WatchedCommand::OnCleared(const std::vector<Pid>& survivors) {
+  if (!survivors.empty()) process_.Survived(survivors);
+  for (ObservedPytest& pytest : std::views::values(pytests_)) Investigate(pytest.process());
+  Investigate(process_);
+  cleared_ = true;
+  if (!health_.busy()) run_.Stop();
+}
+
 void WatchedCommand::OnConnection(std::unique_ptr<Stream> link, Pid peer) {
   const auto attempted = [this](const pb::Attempt& attempt, const pb::Incident* incident) {
     const Ledger::Entry& entry = run_.ledger().entries()[attempt.entry()];
@@ -143,6 +159,7 @@ void WatchedCommand::OnConnection(std::unique_ptr<Stream> link, Pid peer) {
           .try_emplace(peer, run_, roster_, peer, tree_.root(),
                        ObservedPytest::Callbacks{[this] { DrainOutput(); }, attempted})
           .first->second;
+  pytest.process().guard().target().devices = health_.pool().Working();
   if (ending_) pytest.Forget();
   pytest.Connect(std::move(link));
 }

@@ -25,7 +25,8 @@ class WatchedCommand {
     std::function<void(const pb::Attempt&, const pb::Incident*)> attempted;
   };
 
-  WatchedCommand(Run& run, Roster& roster, const pb::Launch& launch, Callbacks callbacks);
+  WatchedCommand(Run& run, Roster& roster, Health& health, const pb::Launch& launch,
+                 Callbacks callbacks);
   WatchedCommand(const WatchedCommand&) = delete;
   WatchedCommand& operator=(const WatchedCommand&) = delete;
 
@@ -42,6 +43,8 @@ class WatchedCommand {
   bool IsShielded(Pid pid) const;
   void CutOff(const std::string& reason);
   void Kill();
+  void Investigate(WatchedProcess& process);
+  void OnCleared(const std::vector<Pid>& survivors);
 
   void OnConnection(std::unique_ptr<Stream> link, Pid peer);
   void DrainMessages();
@@ -52,9 +55,11 @@ class WatchedCommand {
 
   Run& run_;
   Roster& roster_;
+  Health& health_;
   Callbacks callbacks_;
   int status_ = 0;
   bool ending_ = false;
+  bool cleared_ = false;
   std::size_t snapshots_awaited_ = 0;
   CappedText output_;
   bool in_output_ = false;

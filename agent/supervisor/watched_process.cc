@@ -80,6 +80,7 @@ void WatchedProcess::Begin(pb::Phase phase, std::optional<EntryId> entry, const 
   cleaning_up_ = false;
   began_ = run_.Now();
   child_faults_.clear();
+  context_error_.reset();
   if (began_ - memory_kills_read_ >= kMemoryKillsMaxAge) {
     memory_kills_ = OutOfMemoryKills();
     memory_kills_read_ = began_;
@@ -111,6 +112,8 @@ bool WatchedProcess::OnMessage(const Message& message) {
     Finish(ToAttempt(message));
   } else if (kind == "timeout") {
     SetTimeout(message);
+  } else if (kind == "context") {
+    context_error_ = message[1];
   } else if (kind == "alarm") {
     guard_.target().ignore_alarm = message[1] == "runner";
   } else if (kind == "stacks") {
@@ -146,13 +149,11 @@ void WatchedProcess::Finish(pb::Attempt attempt) {
   std::optional<pb::Incident> incident;
   if (failed) {
     attempt.set_output(callbacks_.output().Text());
+    attempt.set_family(
+        run_.settings().errors.OfFailure(attempt.message(), attempt.details(), attempt.output()));
     incident = IncidentBehind(attempt);
   }
-  if (incident) {
-    pb::Event event;
-    *event.mutable_incident() = *incident;
-    run_.recorder().Record(std::move(event));
-  }
+  if (incident) Record(*incident);
   Record(std::move(attempt), incident ? &*incident : nullptr);
   Pause(true);
 }
@@ -172,7 +173,26 @@ std::optional<pb::Incident> WatchedProcess::IncidentBehind(const pb::Attempt& fa
     DiagnoseStall(run_.settings().frames, sample->circumstances, incident);
     return incident;
   }
-  return BlameDeadChild("test", incident) ? std::optional(incident) : std::nullopt;
+  const bool found = BlameDeadContext(failure, incident) || BlameDeadChild("test", incident);
+  return found ? std::optional(incident) : std::nullopt;
+}
+
+bool WatchedProcess::BlameDeadContext(const pb::Attempt& failure, pb::Incident& incident) {
+  const ErrorFamilies& errors = run_.settings().errors;
+  const bool dead = context_error_ ? !context_error_->empty() : errors.IsSticky(failure.message());
+  // Whatever else fails in this process is only a victim.
+  if (!dead || failure.rerun() || std::exchange(context_died_, true)) return false;
+  const std::string error = context_error_.value_or(failure.message());
+  incident.set_kind(pb::Incident::KIND_GPU_FAULT);
+  incident.set_reason("It left the GPU context dead: " + error.substr(0, error.find('\n')));
+  incident.set_family(errors.Of(error));
+  if (!context_error_ && last_test_) {
+    incident.add_evidence(
+        "The context could not be checked after earlier tests, so one of them may be the cause. "
+        "`torchdog repro` can tell.");
+  }
+  DiagnoseGpuFault(error, incident);
+  return true;
 }
 
 bool WatchedProcess::BlameDeadChild(std::string_view what_failed, pb::Incident& incident) const {
@@ -314,19 +334,28 @@ void WatchedProcess::Identify(pb::Incident& incident) const {
   incident.set_command(callbacks_.command(running_ ? running_ : last_test_));
 }
 
-void WatchedProcess::Blame(const pb::Incident& incident, pb::Outcome outcome) {
-  pb::Event event;
-  *event.mutable_incident() = incident;
-  run_.recorder().Record(std::move(event));
+void WatchedProcess::Blame(pb::Incident& incident, pb::Outcome outcome) {
+  Record(incident);
   if (running_) {
     pb::Attempt attempt;
     attempt.set_outcome(outcome);
     attempt.set_duration_s(elapsed().count());
     attempt.set_message(incident.reason());
     attempt.set_output(incident.output());
+    attempt.set_family(incident.family());
     Record(std::move(attempt), &incident);
   }
   Pause(false);
+}
+
+void WatchedProcess::Record(pb::Incident& incident) {
+  const DeviceIds& devices = guard_.target().devices;
+  incident.mutable_devices()->Add(devices.begin(), devices.end());
+  if (incident.family().empty()) incident.set_family(run_.settings().errors.Of(incident.output()));
+  if (!devices.empty() && incident.kind() != pb::Incident::KIND_INFRA) suspicion_ = {incident};
+  pb::Event event;
+  *event.mutable_incident() = incident;
+  run_.recorder().Record(std::move(event));
 }
 
 void WatchedProcess::Record(pb::Attempt attempt, const pb::Incident* incident) {
@@ -343,7 +372,9 @@ void WatchedProcess::Record(pb::Attempt attempt, const pb::Incident* incident) {
   pb::Event event;
   *event.mutable_attempt() = attempt;
   run_.recorder().Record(std::move(event));
-  if (!is_afterthought) callbacks_.attempted(attempt, incident);
+  if (is_afterthought) return;
+  if (incident != nullptr && suspicion_) suspicion_->attempt = attempt;
+  callbacks_.attempted(attempt, incident);
 }
 
 }  // namespace torchdog

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "agent/supervisor/guard.h"
+#include "agent/supervisor/health.h"
 #include "agent/supervisor/messages.h"
 #include "agent/supervisor/output_log.h"
 
@@ -47,7 +48,11 @@ class WatchedProcess {
   Seconds elapsed() const { return run_.Now() - began_; }
   // Its other threads run on after a fault, but nothing that they then report should count.
   bool faulted() const { return faulted_; }
+  bool context_died() const { return context_died_; }
   bool cut_off() const { return cut_off_; }
+
+  // On a GPU, its last incident. The owner has it investigated once the process is dead.
+  std::optional<Suspicion>& suspicion() { return suspicion_; }
 
   void BeginLoading(pb::Phase phase, std::optional<EntryId> file);
   void BeginTest(EntryId test, std::optional<Seconds> longest_pass);
@@ -90,12 +95,14 @@ class WatchedProcess {
   void SetTimeout(const Message& message);
   void OnStall(Stall stall);
   std::optional<pb::Incident> IncidentBehind(const pb::Attempt& failure);
+  bool BlameDeadContext(const pb::Attempt& failure, pb::Incident& incident);
   bool BlameDeadChild(std::string_view what_failed, pb::Incident& incident) const;
   std::optional<Fault> FirstDeadChild() const;
 
   void Identify(pb::Incident& incident) const;
   // Records the incident, and `outcome` for whatever was running.
-  void Blame(const pb::Incident& incident, pb::Outcome outcome);
+  void Blame(pb::Incident& incident, pb::Outcome outcome);
+  void Record(pb::Incident& incident);
   void Record(pb::Attempt attempt, const pb::Incident* incident);
 
   Run& run_;
@@ -111,6 +118,11 @@ class WatchedProcess {
   std::optional<Seconds> longest_pass_;
   std::optional<EntryId> last_test_;
   bool last_test_failed_ = false;
+
+  // What the plugin found after the last failure, if it could look. Empty text means alive.
+  std::optional<std::string> context_error_;
+  bool context_died_ = false;
+  std::optional<Suspicion> suspicion_;
 
   std::vector<File> capture_files_;
   std::optional<Fault> own_fault_;

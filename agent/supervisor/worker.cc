@@ -2,8 +2,10 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
 #include <utility>
 
+#include "agent/gpu/masks.h"
 #include "agent/supervisor/interpreter.h"
 #include "common/text.h"
 
@@ -32,6 +34,7 @@ Worker::Worker(Run& run, Suite& suite, WorkerId id, std::function<void()> change
       suite_(suite),
       id_(id),
       changed_(std::move(changed)),
+      devices_(suite.health().pool().Acquire()),
       script_(run.settings().launcher == Launcher::kPytorch ? suite.scheduler().FileOf(id)
                                                             : std::nullopt),
       marker_("\x1e" + RandomToken()),
@@ -47,6 +50,7 @@ Worker::Worker(Run& run, Suite& suite, WorkerId id, std::function<void()> change
               }),
       tree_(run.loop(), PrepareLaunch(), TreeCallbacks()) {
   process_.guard().target().root = tree_.root();
+  process_.guard().target().devices = devices_;
   // A script imports itself before pytest starts.
   process_.BeginLoading(script_ ? pb::PHASE_COLLECT : pb::PHASE_STARTUP, script_);
 }
@@ -57,6 +61,9 @@ pb::Launch Worker::PrepareLaunch() {
   for (const std::string& word : suite_.WorkerCommand(script_)) launch.add_command(word);
   for (const std::string& variable : faults_.Install(scratch_.path())) {
     launch.add_environment(variable);
+  }
+  for (const std::string& mask : MaskFor(run_.machine().gpus().vendor(), Environment(), devices_)) {
+    launch.add_environment(mask);
   }
   InstallPlugin(scratch_.path());
   const std::optional<std::string> others = GetVariable("PYTHONPATH");
@@ -77,8 +84,13 @@ WatchedProcess::Callbacks Worker::ProcessCallbacks() {
       .attempted =
           [this](const pb::Attempt& attempt, const pb::Incident* incident) {
             attempted_ = true;
-            if (attempt.rerun()) rerunning_ = attempt.entry();
-            suite_.Attempted(attempt, incident);
+            if (attempt.rerun()) {
+              rerunning_ = attempt.entry();
+              process_.suspicion().reset();  // The plugin's own next try shows how the GPU is.
+            }
+            // What becomes of a suspect test waits for the GPU's health check.
+            if (!process_.suspicion()) suite_.Attempted(attempt, incident);
+            if (process_.suspicion() || process_.context_died()) Kill();
           },
       .stuck = [this] { KillAfterIncident(); },
       .recovered =
@@ -100,7 +112,15 @@ KeptTree::Callbacks Worker::TreeCallbacks() {
           .cleared = std::bind_front(&Worker::OnCleared, this)};
 }
 
+bool Worker::HasBrokenGpu() const {
+  return std::ranges::any_of(devices_,
+                             [this](auto id) { return suite_.health().pool().IsBroken(id); });
+}
+
 std::optional<RunStatus::Running> Worker::Status() const {
+  if (state_ == State::kInvestigated) {
+    return RunStatus::Running{"checking the GPU", process_.elapsed()};
+  }
   if (state_ != State::kBusy) return std::nullopt;
   std::string what = process_.phase() == pb::PHASE_STARTUP ? "starting pytest" : "stopping pytest";
   if (const std::optional<EntryId> entry = process_.running()) {
@@ -310,6 +330,18 @@ void Worker::KillAfterIncident() {
 void Worker::OnCleared(const std::vector<Pid>& survivors) {
   if (!survivors.empty()) process_.Survived(survivors);
   run_.console().EndEcho(id_);
+  const std::optional<Suspicion> suspicion = process_.suspicion();
+  if (!suspicion || run_.ending() >= pb::RunFinished::ENDING_CUT_OFF) return Leave();
+  state_ = State::kInvestigated;
+  suite_.health().Investigate(*suspicion, [this, suspicion](Health::Finding finding) {
+    if (finding == Health::Finding::kExcused) last_words_.reset();
+    if (suspicion->attempt) suite_.Investigated(*suspicion->attempt, suspicion->incident, finding);
+    Leave();
+  });
+}
+
+void Worker::Leave() {
+  suite_.health().pool().Release(devices_);
   state_ = State::kGone;
   suite_.WorkerGone(id_, last_words_);
   changed_();

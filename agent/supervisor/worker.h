@@ -23,6 +23,7 @@ class Worker {
 
   bool idle() const { return state_ == State::kIdle && !process_.faulted(); }
   bool gone() const { return state_ == State::kGone; }
+  bool HasBrokenGpu() const;
   std::optional<RunStatus::Running> Status() const;
 
   void Obey(const Order& order);
@@ -32,7 +33,7 @@ class Worker {
   void Kill();
 
  private:
-  enum class State { kBusy, kIdle, kCutOff, kDying, kGone };
+  enum class State { kBusy, kIdle, kCutOff, kDying, kInvestigated, kGone };
 
   pb::Launch PrepareLaunch();
   WatchedProcess::Callbacks ProcessCallbacks();
@@ -53,6 +54,7 @@ class Worker {
   void ExplainScriptExit(EntryId script, int code);
   void KillAfterIncident();
   void OnCleared(const std::vector<Pid>& survivors);
+  void Leave();
 
   Run& run_;
   Suite& suite_;
@@ -60,6 +62,7 @@ class Worker {
   std::function<void()> changed_;
   State state_ = State::kBusy;
 
+  DeviceIds devices_;
   std::optional<EntryId> script_;  // The file that it was launched as, with PyTorch's launcher.
   std::optional<EntryId> importing_;
   std::optional<EntryId> rerunning_;

@@ -121,6 +121,23 @@ void DescribeUsage(Incident& incident) {
                   incident.readings().rbegin()->resident_bytes() >> 20));
 }
 
+void DescribeGpuUsage(Incident& incident) {
+  std::vector<float> busy;
+  std::string memory;
+  for (const Incident::Reading& reading : incident.readings()) {
+    if (reading.progress()) busy.clear();
+    if (reading.has_gpu_busy_percent()) busy.push_back(reading.gpu_busy_percent());
+    if (reading.has_gpu_memory_bytes()) {
+      memory = fmt::format(", with {} MB in use", reading.gpu_memory_bytes() >> 20);
+    }
+  }
+  if (busy.empty()) return;
+  const auto [least, most] = std::ranges::minmax(busy);
+  incident.add_evidence(fmt::format("The GPU was {}{:.0f}% busy{}.",
+                                    least < most ? fmt::format("{:.0f} to ", least) : "", most,
+                                    memory));
+}
+
 void WarnOfBuildLocks(Incident& incident) {
   std::set<std::string> seen;  // Forked children have their parent's files open too.
   for (const pb::Process& process : incident.snapshot().processes()) {
@@ -156,6 +173,7 @@ void DiagnoseStall(const FrameRules& rules, const Circumstances& circumstances,
   CompareRanks(rules, chain, incident);
   DescribeAwaitedFiles(*stuck, incident);
   DescribeUsage(incident);
+  DescribeGpuUsage(incident);
   WarnOfBuildLocks(incident);
 }
 
@@ -173,6 +191,14 @@ void DiagnoseCrash(const FrameRules& rules, std::string_view how, Incident& inci
   }
   incident.set_signature(IncidentSignature(rules, incident, how, faulting));
   WarnOfBuildLocks(incident);
+}
+
+void DiagnoseGpuFault(std::string_view error, Incident& incident) {
+  const std::string failure = FailureSignature(incident.test(), error);
+  // By family where there is one: the exception's class and wording differ between versions.
+  incident.set_signature("v1 gpu_fault: " + (incident.family().empty()
+                                                 ? failure.substr(failure.find(": ") + 2)
+                                                 : incident.family()));
 }
 
 std::string DescribeFault(const pb::Fault& fault) {

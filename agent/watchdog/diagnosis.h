@@ -17,6 +17,9 @@ void DiagnoseStall(const FrameRules& rules, const Circumstances& circumstances,
 void DiagnoseCrash(const FrameRules& rules, std::string_view how, pb::Incident& incident);
 
 // "SIGSEGV (address not mapped, 0x0)"
+// The process lives, but every call to its GPU gives `error`.
+void DiagnoseGpuFault(std::string_view error, pb::Incident& incident);
+
 std::string DescribeFault(const pb::Fault& fault);
 
 }  // namespace torchdog

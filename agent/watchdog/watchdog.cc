@@ -100,7 +100,7 @@ void Watchdog::Observe(const pb::Snapshot& sample, const Context& context, Secon
   }
 
   if (readings_.size() == kMostReadings) readings_.erase(readings_.begin());
-  pb::Incident::Reading& added = readings_.emplace_back();
+  pb::Incident::Reading& added = readings_.emplace_back(context.gpu);
   added.set_time_s(static_cast<float>((now - start_).count()));
   added.set_cpu_cores(static_cast<float>(reading.cpu_cores));
   added.set_progress(moved);

@@ -28,6 +28,7 @@ class Watchdog {
     std::uint32_t main = 0;     // The process that runs the tests.
     bool ignore_alarm = false;  // Its SIGALRM handler is only the test runner's timeout.
     bool traced = false;
+    pb::Incident::Reading gpu;  // Only its GPU fields. They are evidence, but decide nothing.
   };
 
   Watchdog(const FrameRules& rules, const Limits& limits, Seconds now);

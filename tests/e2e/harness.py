@@ -168,6 +168,8 @@ class Project:
             "KIT_PROJECT": str(path),
             "XDG_CACHE_HOME": str(path / ".cache"),
             "GLOO_SOCKET_IFNAME": "lo",
+            # The suites expect one worker, whatever GPUs this machine has.
+            "TORCHDOG_GPUS": "off",
         }
         shutil.copy(KIT / "kit.py", path)
         self.write("pytest.ini", "[pytest]\n")

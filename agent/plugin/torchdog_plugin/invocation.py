@@ -18,6 +18,7 @@ _DROPPED_SWITCH = re.compile(
 _DROPPED_WITH_VALUE = re.compile(
     r"-n|--(maxfail|junit-?xml(-reruns)?|reruns|sc|scs|rs|shard-id|num-shards|numprocesses|dist|tx)"
 )
+_SECRET = re.compile("TOKEN|SECRET|PASSW|CREDENTIAL|_KEY")
 _WORKER_PLUGIN = ["-p", "torchdog_plugin.run"]
 
 
@@ -50,7 +51,7 @@ def describe(config: pytest.Config) -> list[str]:
     switches = [
         f"{name}={value}"
         for name, value in sorted(os.environ.items())
-        if name.startswith(("PYTORCH_TEST_", "PYTORCH_TESTING_"))
+        if name.startswith(("PYTORCH_TEST_", "PYTORCH_TESTING_")) and not _SECRET.search(name)
     ]
     places = [sys.executable, str(config.invocation_params.dir), str(config.rootpath)]
     return [*places, *switches, "--", *_options(config)]

@@ -7,6 +7,7 @@ from time import monotonic
 
 import pytest
 
+from . import gpu
 from .channel import Channel
 from .outcome import Outcome, is_rerun
 from .output import Output, shorten
@@ -17,6 +18,7 @@ class Reporter:
         self._channel = channel
         self._output = output
         self._active = False
+        self._context_died = False
         self._reset()
 
     def begin(self, *message: str) -> None:
@@ -28,6 +30,8 @@ class Reporter:
         """Queue the outcome. It goes with the next message."""
         self._active = False
         outcome = self.outcome
+        if kind == "result" and gpu.is_in_use():
+            self._check_context()
         properties = [shorten(str(part)) for pair in outcome.properties for part in pair]
         seconds = f"{monotonic() - self._began:.6f}"
         self._channel.queue(
@@ -36,6 +40,14 @@ class Reporter:
 
     def skip_sections_of(self, report: pytest.TestReport) -> None:
         self._sections_seen = len(report.sections)
+
+    def _check_context(self) -> None:
+        error = gpu.lasting_error()
+        if error and not self.outcome.failed and not self._context_died:
+            self.outcome.name, self.outcome.message = "failed", shorten(error)
+        self._context_died = error is not None
+        if self.outcome.failed:
+            self._channel.queue("context", shorten(error or ""))
 
     def _reset(self) -> None:
         self.outcome = Outcome()

@@ -1,0 +1,61 @@
+#include <dlfcn.h>
+#include <fmt/core.h>
+#include <link.h>
+
+#include "agent/gpu/library.h"
+#include "agent/os/system.h"
+#include "common/error.h"
+#include "common/text.h"
+
+namespace torchdog {
+namespace {
+
+// An empty one stands for the loader's own search.
+std::vector<Path> Places(const std::vector<Path>& first) {
+  std::vector<Path> places = first;
+  // The loader would search these for one name at a time, and could prefer the system's version.
+  const std::string user_path = GetVariable("LD_LIBRARY_PATH").value_or("");
+  for (const std::string_view folder : Split(user_path, ':')) {
+    if (!folder.empty()) places.emplace_back(folder);
+  }
+  places.emplace_back();
+  if (const auto rocm = GetVariable("ROCM_PATH")) places.push_back(Path(*rocm) / "lib");
+  places.emplace_back("/opt/rocm/lib");
+  return places;
+}
+
+}  // namespace
+
+std::optional<Library> Library::Find(std::initializer_list<const char*> names, Search& search) {
+  for (const Path& place : Places(search.folders)) {
+    for (const char* name : names) {
+      const Path wanted = place / name;
+      Library library;
+      library.handle_ = dlopen(wanted.c_str(), RTLD_LAZY | RTLD_LOCAL);
+      if (link_map* map = nullptr; library.handle_ != nullptr) {
+        library.path_ = dlinfo(library.handle_, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : wanted;
+        return library;
+      }
+      const std::string error = dlerror();
+      if (error.starts_with(wanted.string() + ": cannot open")) continue;
+      search.problems.push_back(fmt::format("{} does not load: {}", wanted.string(), error));
+      std::error_code ignored;
+      if (const Path theirs = place / "libstdc++.so.6";
+          error.find("libstdc++") != std::string::npos && !place.empty() &&
+          exists(theirs, ignored)) {
+        search.needs_preload = theirs;
+        return std::nullopt;
+      }
+    }
+  }
+  return std::nullopt;
+}
+
+void* Library::Address(const char* function) const { return dlsym(handle_, function); }
+
+void* Library::Require(const char* function) const {
+  if (void* address = Address(function)) return address;
+  throw MachineError(fmt::format("{} has no {}", path_.string(), function));
+}
+
+}  // namespace torchdog
