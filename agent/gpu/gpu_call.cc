@@ -50,7 +50,7 @@ void GpuCall::Start(const pb::GpuRequest& request) {
     helper_.value().output->Drain();
     helper_.reset();
     if (busy()) {
-      Fail("the process that asked died" + (last_words_.empty() ? "" : ": " + last_words_));
+      Fail("the runtime crashed" + (last_words_.empty() ? "" : ": " + last_words_));
     }
   });
 }

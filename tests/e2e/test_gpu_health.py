@@ -32,7 +32,7 @@ def gpus_used(project):
         ("hang", "it did not answer in 10s"),
         ("fault", "waiting for it gave hipErrorLaunchFailure"),
         ("wrong", "1 of 16777216 bytes came back wrong"),
-        ("abort", "died: HW Exception by GPU node-1"),
+        ("abort", "the runtime crashed: HW Exception by GPU node-1"),
     ],
 )
 def test_a_gpu_that_is_broken_at_the_start_gets_no_work(project, illness, reason):
@@ -101,8 +101,8 @@ def test_a_test_that_breaks_two_gpus_does_not_get_a_third(project):
     fake_gpus.amd(project, "gfx942 gfx942 gfx942")
     write_suite(project, "abort", breaks=True)
     result = project.run(*QUICK, "--retries", "5")
-    assert result.outcomes.pop("test_a.py::test_culprit") == "crashed"
-    assert set(result.outcomes.values()) == {"passed"}
+    assert result.json["counts"] == {"passed": 4, "crashed": 1}
+    assert "INFRA on GPU 1\n" in result.output
     assert [incident["kind"] for incident in result.incidents] == ["infra", "crash", "infra"]
     assert result.incidents[1]["family"] == "gpu_hardware"
 
