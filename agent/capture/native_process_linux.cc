@@ -13,7 +13,7 @@ namespace {
 
 // Enough for an overflowed 8 MB stack of the smallest frames.
 constexpr std::size_t kMostNativeFrames = 600'000;
-constexpr std::size_t kFramesWithLocals = 48;
+constexpr std::size_t kNativeFramesWithLocals = 48;
 constexpr Address kMostLocalBytes = 512;
 // Finding one line in a huge library's debug information takes seconds.
 constexpr std::uintmax_t kLargestFileForLines = 32 << 20;
@@ -98,7 +98,7 @@ struct NativeProcess::Walk {
       next.frame.set_offset(pc - info.start);
       lost = false;
     }
-    if (hash_locals && depth < kFramesWithLocals) HashLocals(state, next);
+    if (hash_locals && depth < kNativeFramesWithLocals) HashLocals(state, next);
     Flush();
     latest = std::move(next);
     return ++depth < kMostNativeFrames && std::chrono::steady_clock::now() < deadline;
