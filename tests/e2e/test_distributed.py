@@ -8,6 +8,9 @@ SUITE = """
     import torch, torch.distributed as dist
     from torch.testing._internal.common_distributed import MultiProcessTestCase
 
+    fork = torch.multiprocessing.get_context("fork")
+    connected = fork.Barrier(4)
+
     def wedge(): threading.Event().wait()
 
     class TestRanks(MultiProcessTestCase):
@@ -15,11 +18,13 @@ SUITE = """
 
         def setUp(self):
             super().setUp()
-            self._start_processes(torch.multiprocessing.get_context("fork").Process)
+            self._start_processes(fork.Process)
+            connected.wait()  # PyTorch's clock starts after this, however slow the machine is.
 
         def test_it(self):
             store = dist.FileStore(self.file_name, 3)
             dist.init_process_group("gloo", store=store, rank=self.rank, world_size=3)
+            connected.wait()
             if self.rank == 1: wedge()
             dist.all_reduce(torch.ones(1))
 """
