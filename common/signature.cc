@@ -86,6 +86,8 @@ std::string IncidentSignature(const FrameRules& rules, const pb::Incident& incid
                               std::string_view how, const pb::Thread* thread) {
   std::string signature = "v1 " + Name(incident.kind());
   if (!how.empty()) signature += fmt::format(" {}", how);
+  // One stuck kernel is waited for from many places.
+  if (!incident.kernel().empty()) return signature + ": kernel " + incident.kernel();
   if (thread == nullptr) return signature;
   const bool stuck = incident.kind() != pb::Incident::KIND_CRASH;
   const std::vector<std::string> frames = TellingFrames(rules, *thread, incident.test(), stuck);

@@ -1,6 +1,6 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 set(sources "")
-foreach(name environment gpu_helper helpers history journal snapshot)
+foreach(name environment gpu_helper gpu_stacks helpers history journal snapshot)
   add_custom_command(
     OUTPUT ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h
     COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated}

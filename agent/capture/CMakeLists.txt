@@ -1,5 +1,5 @@
 torchdog_library(capture
-  SOURCES awaited_files_linux.cc capturer_linux.cc demangle.cc elf_symbols_linux.cc
+  SOURCES awaited_files_linux.cc capturer_linux.cc elf_symbols_linux.cc
           fault_listener_linux.cc
           faulthandler_dump.cc inspector.cc line_table.cc memory_linux.cc native_process_linux.cc
           process_capture_linux.cc process_status_linux.cc python_layout.cc python_reader.cc

@@ -5,8 +5,8 @@
 #include <cstring>
 #include <tuple>
 
-#include "agent/capture/demangle.h"
 #include "agent/capture/elf_symbols.h"
+#include "common/demangle.h"
 
 namespace torchdog {
 

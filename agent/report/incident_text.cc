@@ -18,6 +18,7 @@ using Incident = pb::Incident;
 constexpr std::size_t kBriefOutputLines = 12;
 constexpr std::size_t kBriefTracebackLines = 40;
 constexpr std::size_t kBriefLineWidth = 240;
+constexpr std::size_t kHeadlineKernelWidth = 80;
 
 std::string CauseWords(Incident::Cause cause) {
   static const std::map<Incident::Cause, const char*> kWords = {
@@ -83,8 +84,12 @@ std::string Headline(const Incident& incident, const Style& style) {
   std::ranges::replace(kind, '_', ' ');
   const bool has_cause =
       incident.cause() != Incident::CAUSE_UNSPECIFIED && incident.kind() != Incident::KIND_INFRA;
-  return fmt::format("{} {}{}", style.Red(kind), style.Bold(OneLine(Subject(incident))),
-                     has_cause ? ": " + CauseWords(incident.cause()) : "");
+  std::string why = has_cause ? ": " + CauseWords(incident.cause()) : "";
+  if (!incident.kernel().empty()) {
+    why += fmt::format("{} kernel {}", has_cause ? ',' : ':',
+                       Ellipsize(OneLine(incident.kernel()), kHeadlineKernelWidth));
+  }
+  return fmt::format("{} {}{}", style.Red(kind), style.Bold(OneLine(Subject(incident))), why);
 }
 
 std::string FormatIncident(const Incident& incident, const Style& style) {

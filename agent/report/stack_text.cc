@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <utility>
 #include <vector>
 
+#include "agent/report/gpu_text.h"
 #include "common/names.h"
 #include "common/text.h"
 
@@ -191,6 +193,20 @@ std::string FormatGaps(const google::protobuf::RepeatedPtrField<std::string>& ga
   return text;
 }
 
+// What does not belong beside one of the first threads.
+std::string FormatOtherGpuState(const pb::Snapshot& snapshot, const std::set<std::uint32_t>& shown,
+                                const Style& style) {
+  constexpr std::size_t kBriefGpus = 2;
+  std::string text = FormatDriverLog(snapshot, style) + FormatCollectives(snapshot, style);
+  std::size_t count = 0;
+  for (const pb::Process& process : snapshot.processes()) {
+    if (!process.has_gpu() || shown.contains(process.pid())) continue;
+    if (++count <= kBriefGpus || !Cuts(style)) text += FormatGpuState(process, style);
+  }
+  if (count <= kBriefGpus || !Cuts(style)) return text;
+  return text + fmt::format("  ... and {}\n", Plural(count - kBriefGpus, "more GPU state"));
+}
+
 }  // namespace
 
 std::string FormatSnapshot(const pb::Snapshot& snapshot, std::span<const std::uint32_t> first,
@@ -199,7 +215,11 @@ std::string FormatSnapshot(const pb::Snapshot& snapshot, std::span<const std::ui
   std::set<std::uint32_t> introduced;
   std::size_t others = 0;
   std::size_t left_out = 0;
+  bool gpus_shown = false;
   for (const Group& group : GroupThreads(snapshot, first, style)) {
+    if (!group.first && !std::exchange(gpus_shown, true)) {
+      text += FormatOtherGpuState(snapshot, introduced, style);
+    }
     if (!group.first && Cuts(style) && ++others > kBriefOtherGroups) {
       left_out += group.members.size();
       continue;
@@ -210,8 +230,10 @@ std::string FormatSnapshot(const pb::Snapshot& snapshot, std::span<const std::ui
     if (group.first || !style.brief) text += FormatGaps(thread->gaps(), "    ", style);
     if (introduced.insert(process->pid()).second) {
       text += FormatGaps(process->gaps(), "    ", style);
+      if (group.first) text += FormatGpuState(*process, style);
     }
   }
+  if (!gpus_shown) text += FormatOtherGpuState(snapshot, introduced, style);
   if (left_out > 0) text += fmt::format("  ... and {}\n", Plural(left_out, "more thread"));
   if (snapshot.processes_size() > (style.brief ? 1 : 0)) text += FormatProcesses(snapshot, style);
   return text;

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <map>
 
+#include "common/kernel_name.h"
 #include "common/signature.h"
 #include "common/text.h"
 
@@ -67,6 +68,16 @@ Incident::Cause OverallCause(const WaitChain& chain) {
                              end.cause != Incident::CAUSE_PIPE;
   return ordinary_wait && end.process != chain.path.front().process ? Incident::CAUSE_CHILD
                                                                     : end.cause;
+}
+
+// Only the culprit's own: the other ranks' kernels are waiting for it. A test that is merely slow
+// has some kernel running by chance, unless it is seen to wait for that.
+std::string StuckKernel(const Waiter& culprit, const Incident& incident) {
+  const bool waits = culprit.cause == Incident::CAUSE_GPU_WAIT || IsCollective(culprit);
+  if (!waits && incident.kind() != Incident::KIND_HANG) return "";
+  const std::string running = RunningKernel(culprit.process->gpu());
+  // A device-side assert can leave the host waiting for ever.
+  return running.empty() && waits ? FaultingKernel(incident.output()) : running;
 }
 
 // Groups the ranks by where they are, the smallest group first: that is usually the one at fault.
@@ -157,6 +168,7 @@ void DiagnoseStall(const FrameRules& rules, const Circumstances& circumstances,
                    Incident& incident) {
   const WaitChain chain = FollowWaits(rules, incident.snapshot(), circumstances);
   const pb::Thread* stuck = chain.path.empty() ? nullptr : chain.path.back().thread;
+  if (stuck != nullptr) incident.set_kernel(StuckKernel(chain.path.back(), incident));
   incident.set_signature(IncidentSignature(rules, incident, "", stuck));
   if (stuck == nullptr) return;
 
@@ -181,6 +193,7 @@ void DiagnoseCrash(const FrameRules& rules, std::string_view how, Incident& inci
   const auto& processes = incident.snapshot().processes();
   const auto process = std::ranges::find_if(processes, &pb::Process::has_fault);
   const pb::Thread* faulting = nullptr;
+  incident.set_kernel(FaultingKernel(incident.output()));
   if (process != processes.end()) {
     const auto& threads = process->threads();
     const auto thread = std::ranges::find(threads, process->fault().tid(), &pb::Thread::tid);
@@ -188,6 +201,7 @@ void DiagnoseCrash(const FrameRules& rules, std::string_view how, Incident& inci
     incident.set_pid(process->pid());
     incident.set_tid(process->fault().tid());
     how = process->fault().signal();
+    if (incident.kernel().empty()) incident.set_kernel(FaultingKernel(process->gpu()));
   }
   incident.set_signature(IncidentSignature(rules, incident, how, faulting));
   WarnOfBuildLocks(incident);

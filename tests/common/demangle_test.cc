@@ -1,4 +1,4 @@
-#include "agent/capture/demangle.h"
+#include "common/demangle.h"
 
 #include <gtest/gtest.h>
 

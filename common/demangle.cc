@@ -1,4 +1,4 @@
-#include "agent/capture/demangle.h"
+#include "common/demangle.h"
 
 #include <cxxabi.h>
 
@@ -49,7 +49,11 @@ std::string FunctionName(const std::string& symbol) {
   if (!plain.starts_with("_Z")) return plain;
   const std::unique_ptr<char, decltype(&std::free)> demangled(
       abi::__cxa_demangle(plain.c_str(), nullptr, nullptr, nullptr), &std::free);
-  return demangled ? std::string(WithoutReturnType(WithoutParameters(demangled.get()))) : plain;
+  return demangled ? std::string(WithoutTypes(demangled.get())) : plain;
+}
+
+std::string_view WithoutTypes(std::string_view name) {
+  return WithoutReturnType(WithoutParameters(name));
 }
 
 }  // namespace torchdog
