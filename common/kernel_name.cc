@@ -45,7 +45,11 @@ std::string GpuFunctionName(std::string_view symbol) {
   static const RE2 kDecoration(R"(<<<.*>>>| \[(clone|with) .*\]$|\.kd$|\(anonymous namespace\)::)");
   std::string name(Trim(symbol));
   RE2::GlobalReplace(&name, kDecoration, "");
-  if (!name.starts_with("_Z")) return std::string(WithoutTypes(name));
+  if (!name.starts_with("_Z")) {
+    // Without parameters, the last brackets could be those of a template argument.
+    if (!name.ends_with(')') && !name.ends_with(") const")) name += "()";
+    return std::string(WithoutTypes(name));
+  }
   name = LeadingNames(FunctionName(name));
   RE2::GlobalReplace(&name, kDecoration, "");
   return name;

@@ -51,6 +51,9 @@ struct Settings {
   bool fixed_stall_timeout = false;
   std::vector<TimeoutRule> timeouts;
   std::optional<Seconds> deadline;
+  Seconds gpu_stacks_timeout{60};
+  bool gpu_debug_agent = false;
+  bool gpu_core_dumps = false;
   Shard shard;
   std::string timings;
   Launcher launcher = Launcher::kPytest;

@@ -6,6 +6,8 @@
 #include "agent/capture/inspector.h"
 #include "agent/cli/cli.h"
 #include "agent/gpu/gpu_call.h"
+#include "agent/gpu_stacks/agent_probe.h"
+#include "agent/gpu_stacks/gpu_inspector.h"
 #include "agent/os/keeper.h"
 #include "agent/os/system.h"
 #include "common/error.h"
@@ -24,6 +26,12 @@ int Main(const std::vector<std::string>& words) {
   if (words == std::vector<std::string>{kKeeperCommand}) return RunKeeper();
   if (words == std::vector<std::string>{kInspectorCommand}) return RunInspector();
   if (words == std::vector<std::string>{kGpuCommand}) return RunGpuHelper();
+  if (words == std::vector<std::string>{gpu_stacks::kGpuInspectorCommand}) {
+    return gpu_stacks::RunGpuInspector();
+  }
+  if (words == std::vector<std::string>{gpu_stacks::kAgentProbeCommand}) {
+    return gpu_stacks::RunAgentProbe();
+  }
 
   PrepareProcess();
   // The last line of defence, should a test kill its keeper: nothing outlives torchdog.

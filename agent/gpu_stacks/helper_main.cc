@@ -32,6 +32,7 @@ void CaptureOne(const Job& job) {
 
 int RunGpuInspector() {
   SupervisorLink link("torchdog-waves");
+  SupervisorLink::BecomeExpendable();
   PrepareProcess();
   pb::GpuStacksRequest request;
   if (!link.Receive(request)) return kExitUsage;

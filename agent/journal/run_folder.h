@@ -27,6 +27,7 @@ class RunFolder {
   Path Journal() const { return path_ / "journal.pb"; }
   Path Results() const { return path_ / "results.json"; }
   Path JUnit() const { return path_ / "junit.xml"; }
+  Path GpuCores() const { return path_ / "gpu-cores"; }
   // Relative to the run folder. Incidents are numbered from 1.
   static Path Incident(std::size_t number) { return Path("incidents") / std::to_string(number); }
 

@@ -23,10 +23,6 @@ void BecomeCommand(pb::Launch& launch) {
   // A group of its own keeps a test's killpg away from the keeper.
   setpgid(0, 0);
   prctl(PR_SET_PDEATHSIG, SIGKILL);
-  rlimit core = {};
-  getrlimit(RLIMIT_CORE, &core);
-  core.rlim_cur = 0;
-  setrlimit(RLIMIT_CORE, &core);
 
   for (int number = 1; number < NSIG; ++number) (void)std::signal(number, SIG_DFL);
   sigset_t none;
@@ -36,6 +32,12 @@ void BecomeCommand(pb::Launch& launch) {
   if (!launch.directory().empty() && chdir(launch.directory().c_str()) != 0) return;
   // Given a name alone, putenv removes it.
   for (std::string& variable : *launch.mutable_environment()) putenv(variable.data());
+  // The limit applies to the GPU core dumps of ROCm too. The shim still prevents the host's.
+  rlimit core = {};
+  getrlimit(RLIMIT_CORE, &core);
+  core.rlim_cur = getenv("HSA_COREDUMP_PATTERN") != nullptr ? core.rlim_max : 0;
+  setrlimit(RLIMIT_CORE, &core);
+
   std::vector<char*> arguments;
   for (std::string& word : *launch.mutable_command()) arguments.push_back(word.data());
   arguments.push_back(nullptr);

@@ -1,5 +1,6 @@
 #include "agent/supervisor/guard.h"
 
+#include <algorithm>
 #include <map>
 
 namespace torchdog {
@@ -72,7 +73,14 @@ void Guard::Tick() {
   }
 }
 
+bool Guard::Conclude() {
+  if (!convicted_) return false;
+  gpu_evidence_.Finish("the process or the run ended while GPU stacks were being read");
+  return true;
+}
+
 void Guard::SnapshotNow(StallCallback done) {
+  gpu_evidence_.Finish("the run ended while GPU stacks were being read");
   inspector_.Cancel();
   requests_ = 1;  // For good: nothing more is sampled.
   inspector_.Capture(Request(Depth::DEPTH_FULL, kHurriedBudget),
@@ -81,16 +89,24 @@ void Guard::SnapshotNow(StallCallback done) {
                      });
 }
 
-void Guard::SnapshotFault(const pb::CaptureRequest::Held& held, Inspector::Callback done) {
+void Guard::SnapshotFault(const pb::CaptureRequest::Held& held, const Inspector::Callback& keep,
+                          const std::function<void()>& done) {
   // When the main process is dying, nothing is lost by stopping the others.
   pb::CaptureRequest request = Request(
       held.pid() == target_.main ? Depth::DEPTH_FULL : Depth::DEPTH_GENTLE, kSnapshotBudget);
   *request.mutable_held() = held;
   EndTrace();
   ++requests_;
-  inspector_.Capture(std::move(request), [this, done = std::move(done)](pb::Snapshot snapshot) {
+  const auto finish = [=, this](pb::Snapshot whole) {
     --requests_;
-    done(std::move(snapshot));
+    // Time under a debugger is no stall of the test's.
+    if (watchdog_ && std::ranges::any_of(whole.processes(), &pb::Process::has_gpu)) Moved();
+    keep(std::move(whole));
+    done();
+  };
+  inspector_.Capture(std::move(request), [=, this, since = run_.loop().Now()](pb::Snapshot host) {
+    keep(host);
+    gpu_evidence_.AddToFault(std::move(host), held, held.pid() == target_.main, since, finish);
   });
 }
 
@@ -169,8 +185,19 @@ void Guard::Convict(Watchdog::Step verdict) {
           Gather(OrElse(std::move(full), gentle, "no thread was stopped for these stacks"));
       stall.incident.MergeFrom(explained);
       Rest();
-      on_stall_(std::move(stall));
+      Deliver(std::move(stall));
     });
+  });
+}
+
+// A debugger can wake the test or kill it. Neither may change the verdict.
+void Guard::Deliver(Stall stall) {
+  convicted_ = true;
+  pb::Snapshot host = std::move(*stall.incident.mutable_snapshot());
+  gpu_evidence_.AddToStall(std::move(host), [this, stall](pb::Snapshot whole) mutable {
+    convicted_ = false;
+    *stall.incident.mutable_snapshot() = std::move(whole);
+    on_stall_(std::move(stall));
   });
 }
 

@@ -7,6 +7,7 @@
 
 #include "agent/capture/inspector.h"
 #include "agent/gpu/gpu_call.h"
+#include "agent/supervisor/gpu_evidence.h"
 #include "agent/supervisor/run.h"
 #include "agent/watchdog/wait_chain.h"
 #include "agent/watchdog/watchdog.h"
@@ -36,7 +37,8 @@ class Guard {
 
   Target& target() { return target_; }
 
-  // Each of these withdraws a verdict whose snapshot is still being taken.
+  void BeginActivity() { gpu_evidence_.BeginActivity(); }
+  // Each of these withdraws a verdict whose host snapshot is still being taken.
   void Watch(const Limits& limits);
   void Moved();
   void Rest();
@@ -44,10 +46,17 @@ class Guard {
   // Must be called several times a second.
   void Tick();
 
+  // The verdict is final, and waits only for the GPU's stacks.
+  bool convicted() const { return convicted_; }
+  // Delivers such a verdict now. Returns whether there was one.
+  bool Conclude();
+
   // Drops everything else for one quick snapshot.
   void SnapshotNow(StallCallback done);
   // Captures a process that the shim holds, and the rest of the tree without disturbing it.
-  void SnapshotFault(const pb::CaptureRequest::Held& held, Inspector::Callback done);
+  // `keep` gets the host's snapshot, and later the whole. After `done` the process can be let go.
+  void SnapshotFault(const pb::CaptureRequest::Held& held, const Inspector::Callback& keep,
+                     const std::function<void()>& done);
 
   // The latest of this test's samples that had the most processes, if it ran long enough for one.
   std::optional<Stall> FullestSample() const;
@@ -61,6 +70,7 @@ class Guard {
   void EndTrace();
   void Observe(pb::Snapshot sample);
   void Convict(Watchdog::Step verdict);
+  void Deliver(Stall stall);
   Stall Gather(pb::Snapshot snapshot) const;
 
   Run& run_;
@@ -70,11 +80,13 @@ class Guard {
   std::uint64_t epoch_ = 0;
   int requests_ = 0;
   bool tracing_ = false;
+  bool convicted_ = false;
   pb::Snapshot fullest_;
   pb::Snapshot traced_;
   pb::Incident::Reading gpu_usage_;
   GpuCall gpu_;
   Inspector inspector_;
+  GpuEvidence gpu_evidence_{run_};
 };
 
 }  // namespace torchdog

@@ -78,7 +78,7 @@ void ObservedPytest::Tick(bool shielded) {
 
 void ObservedPytest::Ended(const WatchedProcess::Death& death) {
   DrainMessages();
-  if (state_ != State::kLive) return;
+  if (state_ != State::kLive || process_.guard().convicted()) return;
   if (process_.faulted() || process_.running() || death.signal != 0) {
     process_.Crashed(death);
     // Its children would hold the GPU, and the pipes that the wrapper waits on.
@@ -95,7 +95,7 @@ void ObservedPytest::Forget() {
 void ObservedPytest::HandleMessages() {
   // Recording a failure reads the command's output, which would bring us back here.
   if (std::exchange(handling_, true)) return;
-  while (state_ == State::kLive && !process_.faulted() && !process_.cut_off()) {
+  while (state_ == State::kLive && !process_.muted() && !process_.cut_off()) {
     const std::optional<Message> message = messages_.Next();
     if (!message) break;
     if (!process_.OnMessage(*message)) OnMessage(*message);

@@ -6,6 +6,7 @@
 #include <ctime>
 #include <utility>
 
+#include "agent/os/system.h"
 #include "agent/report/reports.h"
 #include "common/text.h"
 
@@ -46,6 +47,28 @@ Run::Run(EventLoop& loop, const Settings& settings, Machine machine, pb::RunStar
   *event.mutable_run_started() = std::move(started);
   recorder_.Record(std::move(event));
   recorder_.Flush();
+  PrepareGpuLaunch();
+}
+
+std::vector<std::string> Run::GpuVariables(const Path& scratch) const {
+  if (settings_.gpus == GpuUse::kOff) return {};
+  return gpu_stacks::LaunchVariables(gpu_launch_, scratch);
+}
+
+void Run::PrepareGpuLaunch() {
+  if (settings_.gpus == GpuUse::kOff) return;
+  if (settings_.gpu_core_dumps) {
+    gpu_launch_.core_folder = std::filesystem::absolute(folder_.GpuCores());
+    MakeFolders(gpu_launch_.core_folder);
+  }
+  if (!settings_.gpu_debug_agent) return;
+  std::optional<Path> python = FindProgram(settings_.python.empty() ? "python" : settings_.python);
+  if (!python) python = FindProgram("python3");
+  try {
+    gpu_launch_.debug_agent = gpu_stacks::PrepareDebugAgent(python.value_or(""));
+  } catch (const MachineError& error) {
+    console_.Notice(fmt::format("the debug agent will not be used: {}", error.what()));
+  }
 }
 
 void Run::Loop(const Callbacks& callbacks) {

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "agent/gpu_stacks/launch.h"
 #include "agent/journal/recorder.h"
 #include "agent/journal/run_folder.h"
 #include "agent/os/event_loop.h"
@@ -41,16 +42,21 @@ class Run {
   // Adds this run to a history, or says why it could not.
   void Remember(History& history);
 
+  // What a process tree needs from its start, for its GPU stacks. Their files go in `scratch`.
+  std::vector<std::string> GpuVariables(const Path& scratch) const;
+
   Seconds Now();
   EventLoop& loop() { return loop_; }
   const Settings& settings() const { return settings_; }
   const Machine& machine() const { return machine_; }
   const RunFolder& folder() const { return folder_; }
+  const gpu_stacks::LaunchOptions& gpu_launch() const { return gpu_launch_; }
   const Ledger& ledger() const { return recorder_.ledger(); }
   Recorder& recorder() { return recorder_; }
   Console& console() { return console_; }
 
  private:
+  void PrepareGpuLaunch();
   void OnEvent(const pb::Event& event);
 
   EventLoop& loop_;
@@ -60,6 +66,7 @@ class Run {
   RunFolder folder_;
   Recorder recorder_;
   Console console_;
+  gpu_stacks::LaunchOptions gpu_launch_;
   pb::RunFinished finished_;
   std::size_t hangs_and_crashes_ = 0;
 };

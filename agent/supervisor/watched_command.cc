@@ -41,6 +41,9 @@ pb::Launch WatchedCommand::Prepare(pb::Launch launch) const {
   const Path& folder = scratch_.path();
   launch.set_scratch(folder);
   for (const std::string& variable : faults_.Install(folder)) launch.add_environment(variable);
+  for (const std::string& variable : run_.GpuVariables(folder)) {
+    launch.add_environment(variable);
+  }
   // The shim adds the folder to PYTHONPATH, at the end, and again if a wrapper replaces that.
   InstallPlugin(folder);
   InstallEntryPoint(folder);

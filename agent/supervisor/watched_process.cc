@@ -70,6 +70,7 @@ void WatchedProcess::BeginCommand() {
 }
 
 void WatchedProcess::Pause(bool expecting) {
+  guard_.Conclude();
   running_.reset();
   if (phase_ != pb::PHASE_STARTUP && phase_ != pb::PHASE_COLLECT) phase_ = pb::PHASE_TEARDOWN;
   expecting ? guard_.Watch(OutsideTests(ExitLimits(run_.settings()))) : guard_.Rest();
@@ -79,6 +80,7 @@ void WatchedProcess::Begin(pb::Phase phase, std::optional<EntryId> entry, const 
   running_ = entry;
   cleaning_up_ = false;
   began_ = run_.Now();
+  guard_.BeginActivity();
   child_faults_.clear();
   context_error_.reset();
   if (began_ - memory_kills_read_ >= kMemoryKillsMaxAge) {
@@ -212,13 +214,16 @@ std::optional<WatchedProcess::Fault> WatchedProcess::FirstDeadChild() const {
 }
 
 void WatchedProcess::OnFault(const pb::CaptureRequest::Held& held, std::shared_ptr<Stream> hold) {
+  if (guard_.convicted()) return;
   const Fault fault{held.pid(), held.fault()};
   if (held.pid() == guard_.target().main) {
     faulted_ = true;
     own_fault_ = fault;
     recovery_.Cancel();
-    guard_.SnapshotFault(held, [this, hold = std::move(hold)](pb::Snapshot snapshot) {
+    const auto keep = [this](pb::Snapshot snapshot) {
       if (own_fault_) own_fault_->snapshot = std::move(snapshot);
+    };
+    guard_.SnapshotFault(held, keep, [this, hold = std::move(hold)] {
       recovery_.Start(kRecoveryTime, [this] {
         faulted_ = false;
         callbacks_.recovered();
@@ -226,15 +231,16 @@ void WatchedProcess::OnFault(const pb::CaptureRequest::Held& held, std::shared_p
     });
   } else if (child_faults_.size() < kMostChildFaults) {
     child_faults_.push_back(fault);
-    guard_.SnapshotFault(held,
-                         [this, pid = fault.pid, hold = std::move(hold)](pb::Snapshot snapshot) {
-                           const auto found = std::ranges::find(child_faults_, pid, &Fault::pid);
-                           if (found != child_faults_.end()) found->snapshot = std::move(snapshot);
-                         });
+    const auto keep = [this, pid = fault.pid](pb::Snapshot snapshot) {
+      const auto found = std::ranges::find(child_faults_, pid, &Fault::pid);
+      if (found != child_faults_.end()) found->snapshot = std::move(snapshot);
+    };
+    guard_.SnapshotFault(held, keep, [hold = std::move(hold)] {});
   }
 }
 
 void WatchedProcess::Crashed(const Death& death) {
+  if (guard_.Conclude()) return;
   recovery_.Cancel();
   pb::Incident incident;
   std::string how;
@@ -305,6 +311,7 @@ void WatchedProcess::Survived(const std::vector<Pid>& pids) {
 
 void WatchedProcess::CutOff(const std::string& reason, std::function<void()> done) {
   cut_off_ = true;
+  if (guard_.Conclude()) return done();
   guard_.SnapshotNow([this, reason, done = std::move(done)](Stall stall) {
     pb::Incident& incident = stall.incident;
     incident.set_kind(pb::Incident::KIND_INFRA);

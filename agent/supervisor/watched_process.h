@@ -46,9 +46,11 @@ class WatchedProcess {
   pb::Phase phase() const { return phase_; }
   std::optional<EntryId> running() const { return running_; }
   Seconds elapsed() const { return run_.Now() - began_; }
-  // Its other threads run on after a fault, but nothing that they then report should count.
   bool faulted() const { return faulted_; }
   bool context_died() const { return context_died_; }
+  // Its other threads run on after a fault, and a debugger can wake a test that had hung. Nothing
+  // that is then reported should count.
+  bool muted() const { return faulted_ || guard_.convicted(); }
   bool cut_off() const { return cut_off_; }
 
   // On a GPU, its last incident. The owner has it investigated once the process is dead.

@@ -65,6 +65,9 @@ pb::Launch Worker::PrepareLaunch() {
   for (const std::string& mask : MaskFor(run_.machine().gpus().vendor(), Environment(), devices_)) {
     launch.add_environment(mask);
   }
+  for (const std::string& variable : run_.GpuVariables(scratch_.path())) {
+    launch.add_environment(variable);
+  }
   InstallPlugin(scratch_.path());
   const std::optional<std::string> others = GetVariable("PYTHONPATH");
   launch.add_environment("PYTHONPATH=" + scratch_.path().string() + (others ? ":" + *others : ""));
@@ -186,7 +189,7 @@ void Worker::DrainMessages() {
 }
 
 void Worker::HandleMessages() {
-  while (state_ == State::kBusy && !process_.faulted()) {
+  while (state_ == State::kBusy && !process_.muted()) {
     const std::optional<Message> message = messages_.Next();
     if (!message) break;
     OnMessage(*message);
@@ -271,7 +274,7 @@ CappedText Worker::CurrentOutput() {
 
 void Worker::OnExit(const KeptTree::Exit& exit) {
   DrainMessages();
-  if (state_ >= State::kCutOff) return;
+  if (state_ >= State::kCutOff || process_.guard().convicted()) return;
   const int code = exit.code();
   const bool exited = exit.signal() == 0 && !process_.faulted();
   const bool as_asked = stopping_ || (usual_exit_code_ && (code == 0 || code == usual_exit_code_));
