@@ -1,8 +1,8 @@
 torchdog_library(cli
-  SOURCES cli.cc dump_command.cc exec_command.cc options.cc report_command.cc repro_command.cc
-          run_command.cc
-  USES supervisor
-  PRIVATE CLI11::CLI11)
+  SOURCES cli.cc doctor_command.cc dump_command.cc exec_command.cc options.cc report_command.cc
+          repro_command.cc run_command.cc
+  USES doctor supervisor
+  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
 target_compile_definitions(torchdog_cli PRIVATE TORCHDOG_VERSION="${PROJECT_VERSION}")
 
 add_executable(torchdog main.cc)

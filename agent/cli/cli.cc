@@ -89,8 +89,8 @@ std::optional<Arguments> Parse(const Command& command, std::span<const std::stri
 }  // namespace
 
 int RunCommandLine(const std::vector<std::string>& words) {
-  const std::vector<Command> commands = {RunCommand(), ExecCommand(), DumpCommand(),
-                                         ReportCommand(), ReproCommand()};
+  const std::vector<Command> commands = {RunCommand(),    ExecCommand(),  DumpCommand(),
+                                         ReportCommand(), ReproCommand(), DoctorCommand()};
   if (words.empty()) {
     fmt::print(stderr, "{}", Overview(commands));
     return kExitUsage;

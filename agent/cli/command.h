@@ -40,5 +40,6 @@ Command ExecCommand();
 Command DumpCommand();
 Command ReportCommand();
 Command ReproCommand();
+Command DoctorCommand();
 
 }  // namespace torchdog
