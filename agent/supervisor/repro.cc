@@ -6,6 +6,7 @@
 #include <numeric>
 #include <set>
 
+#include "agent/gpu/serial_launches.h"
 #include "agent/supervisor/interpreter.h"
 #include "agent/supervisor/watched_command.h"
 #include "common/reduction.h"
@@ -56,7 +57,7 @@ class Reproducer {
   std::optional<bool> Try(const std::vector<std::size_t>& earlier) {
     if (OutOfTime()) return std::nullopt;
     const Seconds began = run_.Now();
-    const std::optional<std::set<std::string>> seen = Observe(Tests(earlier));
+    const std::optional<std::set<std::string>> seen = Observe(Launch(Tests(earlier)));
     const bool shown = seen && seen->contains(trouble_.signature);
     if (!shown && OutOfTime()) return std::nullopt;
 
@@ -80,7 +81,7 @@ class Reproducer {
   }
 
   // The signatures of what happened to the last of the tests. Nothing if it was never reached.
-  std::optional<std::set<std::string>> Observe(const std::vector<TestPath>& tests) {
+  std::optional<std::set<std::string>> Observe(const pb::Launch& launch) {
     const bool is_one_test = trouble_.test && trouble_.test->id != FileOfTest(trouble_.test->id);
     std::set<std::string> signatures;
     bool reached = !is_one_test;
@@ -95,7 +96,7 @@ class Reproducer {
     const std::size_t known = run_.ledger().incidents().size();
     CappedText output;
     WatchedCommand(
-        run_, roster_, health_, Launch(tests),
+        run_, roster_, health_, launch,
         {.output = [&](std::string_view bytes) { output.Add(bytes); }, .attempted = attempted})
         .Wait();
     for (const Ledger::Incident& incident : std::span(run_.ledger().incidents()).subspan(known)) {
@@ -136,7 +137,26 @@ class Reproducer {
     return launch;
   }
 
+  // Last, because serial launches are slow and can hide a race.
+  void NameKernel(const std::vector<TestPath>& tests) {
+    const SerialLaunches serial(run_.machine().gpus().vendor());
+    pb::Launch launch = Launch(tests);
+    for (const std::string& variable : serial.Variables()) launch.add_environment(variable);
+    const std::size_t known = run_.ledger().incidents().size();
+    const bool shown = !Observe(launch).value_or(std::set<std::string>()).empty();
+    const auto& incidents = run_.ledger().incidents();
+    const pb::Incident& incident =
+        incidents.size() > known ? incidents.back().summary : pb::Incident::default_instance();
+    const std::string kernel =
+        incident.kernel().empty() ? serial.LastKernel(incident.pid()) : incident.kernel();
+    std::string result = "the last kernel was " + run_.console().style().Bold(OneLine(kernel));
+    if (kernel.empty()) result = "no kernel was named, but this try's stack ends at the launch";
+    Say(fmt::format("Try {}, with GPU launches serialised: {}", ++tries_,
+                    shown ? result : "it did not show, so it may be a race"));
+  }
+
   int Shown(const std::vector<std::size_t>& earlier, const std::string& how) {
+    if (!health_.pool().Working().empty() && !OutOfTime()) NameKernel(Tests(earlier));
     Say(fmt::format("\n{}. The evidence is in {}\n\n  {}", trouble_.test ? how : "It shows again",
                     run_.folder().path().string(),
                     OneLine(ForShell(trouble_.invocation, Command(Tests(earlier))))));

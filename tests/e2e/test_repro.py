@@ -3,6 +3,7 @@
 import shutil
 import subprocess
 
+import fake_gpus
 import pytest
 from harness import TORCHDOG
 
@@ -174,3 +175,22 @@ def test_the_choice_of_trouble(project):
         result = project.torchdog("repro", run.folder, *words)
         assert result.status == 2
         assert message in result.output
+
+
+def test_on_a_gpu_a_serialised_try_names_the_kernel(project):
+    fake_gpus.amd(project, "gfx1151")
+    project.write(
+        "test_a.py",
+        """
+        import os, kit
+        def test_a():
+            if os.environ.get("AMD_SERIALIZE_KERNEL") == "3":
+                with open(f"{os.environ['AMD_LOG_LEVEL_FILE']}_{os.getpid()}", "w") as log:
+                    for name in "_Z4fillPf", "_ZN2at6native8nll_lossEPf":
+                        print(":3:rocvirtual.cpp :3031: 1 us: ShaderName :", name, file=log)
+            kit.native.hipDeviceSynchronize()
+        """,
+    )
+    result = repro(project, project.run("--stall-timeout", "2s"))
+    assert "serialised: the last kernel was at::native::nll_loss" in result.output
+    assert chosen(result) == ["test_a.py::test_a"]
