@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 #include <csignal>
+#include <thread>
 #include <utility>
 
 #include <boost/asio/io_context.hpp>
@@ -56,8 +57,17 @@ void EventLoop::OnStopSignal(std::function<void(const std::string&)> callback) {
 }
 
 void EventLoop::Run() {
-  impl_->context.restart();
-  impl_->context.run();
+  // Waking this process costs a worker more than the rest of reporting a quick test does. So while
+  // events come thick and fast, they are left to gather.
+  constexpr std::chrono::microseconds kBurst{500};
+  constexpr std::chrono::milliseconds kPause{2};
+  asio::io_context& context = impl_->context;
+  context.restart();
+  for (Seconds idle_since = Now(); context.run_one() > 0; idle_since = Now()) {
+    const bool in_burst = Now() - idle_since < kBurst;
+    context.poll();
+    if (in_burst && !context.stopped()) std::this_thread::sleep_for(kPause);
+  }
 }
 
 void EventLoop::RunUnlessCancelled() {
@@ -146,7 +156,7 @@ Stream::Stream(EventLoop& loop, int handle)
 Stream::~Stream() {
   impl_->reading = false;
   ErrorCode ignored;
-  impl_->descriptor.close(ignored);
+  (void)impl_->descriptor.close(ignored);
 }
 
 void Stream::Read(std::function<void(std::string_view)> on_data, std::function<void()> on_end) {
@@ -214,7 +224,7 @@ Listener::Listener(EventLoop& loop, Callback on_connection)
 
 Listener::~Listener() {
   ErrorCode ignored;
-  impl_->descriptor.close(ignored);
+  (void)impl_->descriptor.close(ignored);
 }
 
 const std::string& Listener::address() const { return impl_->address; }
