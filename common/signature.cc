@@ -41,6 +41,13 @@ std::string NativeName(const pb::Frame& frame) {
   return module.empty() ? "??" : module;
 }
 
+std::string_view ModuleName(std::string_view file) {
+  for (const std::string_view suffix : {".py", "/__init__"}) {
+    if (file.ends_with(suffix)) file.remove_suffix(suffix.size());
+  }
+  return Basename(file);
+}
+
 // Parametrised tests are named for their function plus a suffix.
 bool IsTestFunction(const pb::Frame& frame, std::string_view test) {
   const std::string& function = frame.function();
@@ -63,8 +70,7 @@ std::vector<std::string> TellingFrames(const FrameRules& rules, const pb::Thread
     if (python && !names.empty()) break;
     if (!rules.IsMeaningful(frame)) {
       if (python && !rules.Is(FrameRole::kHarness, frame)) {
-        const std::string_view file = Basename(frame.file());
-        library_call = fmt::format("{}.{}", file.substr(0, file.rfind(".py")), frame.function());
+        library_call = fmt::format("{}.{}", ModuleName(frame.file()), frame.function());
       }
     } else if (!python) {
       std::string name = NativeName(frame);

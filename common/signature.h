@@ -13,6 +13,9 @@
 
 namespace torchdog {
 
+// It is followed by the kernel or the frames, if a test was stuck on that GPU.
+inline constexpr std::string_view kBrokenGpuSignature = "v1 infra broken GPU";
+
 // `how` qualifies the kind, as "SIGSEGV" does a crash. `thread` may be null.
 std::string IncidentSignature(const FrameRules& rules, const pb::Incident& incident,
                               std::string_view how, const pb::Thread* thread);

@@ -34,7 +34,7 @@ bool HasTests(const Ledger& ledger) {
 bool IsCommand(const Ledger::Run& run) { return !run.started.command().empty(); }
 
 // A command knows best what its tests' outcomes mean: it may have retried them, or expect them.
-Verdict JudgeCommands(const Ledger& ledger) {
+Verdict JudgeCommands(const Ledger& ledger, const std::string& stopped) {
   for (const Ledger::Run& run : ledger.runs()) {
     if (const int status = run.finished.value().command_status(); status != 0) {
       return {status, fmt::format("the command ended with status {}", status)};
@@ -43,7 +43,7 @@ Verdict JudgeCommands(const Ledger& ledger) {
   const bool red = std::ranges::any_of(ledger.incidents(), [&](const Ledger::Incident& incident) {
     return incident.summary.kind() == pb::Incident::KIND_INFRA || IsRed(ledger, incident.summary);
   });
-  return {red ? kExitRed : kExitGreen, ""};
+  return {red ? kExitRed : kExitGreen, stopped};
 }
 
 }  // namespace
@@ -75,7 +75,7 @@ Verdict Judge(const Ledger& ledger) {
     }
   }
   if (!ledger.runs().empty() && std::ranges::all_of(ledger.runs(), IsCommand)) {
-    return JudgeCommands(ledger);
+    return JudgeCommands(ledger, stopped);
   }
   if (const auto problem = ShardProblem(ledger)) return {kExitIncomplete, *problem};
 

@@ -8,6 +8,7 @@
 
 #include "agent/report/stack_text.h"
 #include "common/names.h"
+#include "common/signature.h"
 #include "common/text.h"
 
 namespace torchdog {
@@ -34,6 +35,9 @@ std::string CauseWords(Incident::Cause cause) {
 std::string Subject(const Incident& incident) {
   if (!incident.test().empty()) {
     return fmt::format("in {} ({})", incident.test(), Name(incident.phase()));
+  }
+  if (incident.signature() == kBrokenGpuSignature && incident.devices_size() == 1) {
+    return fmt::format("on GPU {}", incident.devices(0));
   }
   if (incident.phase() == pb::PHASE_STARTUP) return "at start-up";
   if (incident.phase() == pb::PHASE_CALL && incident.after_test().empty()) return "in the command";

@@ -36,6 +36,13 @@ pb::Snapshot OrElse(pb::Snapshot wanted, pb::Snapshot fallback, const char* what
   return fallback;
 }
 
+// A process that is being killed is still listed, but has no stack left.
+std::ptrdiff_t ProcessesSeenInto(const pb::Snapshot& sample) {
+  return std::ranges::count_if(sample.processes(), [](const pb::Process& process) {
+    return !process.threads().empty() && !process.threads(0).frames().empty();
+  });
+}
+
 constexpr const char* kIsSample = "these stacks are from an earlier sample";
 
 }  // namespace
@@ -171,7 +178,7 @@ void Guard::Observe(pb::Snapshot sample) {
       sample, {target_.main, target_.ignore_alarm, traced, std::exchange(gpu_usage_, {})},
       run_.Now());
   if (traced) traced_ = sample;
-  if (sample.processes_size() >= fullest_.processes_size()) fullest_ = std::move(sample);
+  if (ProcessesSeenInto(sample) >= ProcessesSeenInto(fullest_)) fullest_ = std::move(sample);
 }
 
 // The gentle snapshot comes first, in case stopping the threads goes wrong.

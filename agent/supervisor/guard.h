@@ -58,7 +58,7 @@ class Guard {
   void SnapshotFault(const pb::CaptureRequest::Held& held, const Inspector::Callback& keep,
                      const std::function<void()>& done);
 
-  // The latest of this test's samples that had the most processes, if it ran long enough for one.
+  // The latest of this test's samples that had the most stacks, if it ran long enough for one.
   std::optional<Stall> FullestSample() const;
 
  private:

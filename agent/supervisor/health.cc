@@ -5,12 +5,11 @@
 #include <algorithm>
 
 #include "agent/os/system.h"
+#include "common/signature.h"
 #include "common/text.h"
 
 namespace torchdog {
 namespace {
-
-constexpr std::string_view kSignature = "v1 infra broken GPU";
 
 // With these, PyTorch's tests pass by running nothing if there is no GPU.
 std::optional<std::string> VariableThatNeedsGpu() {
@@ -97,7 +96,7 @@ void Health::Excuse(Suspicion suspicion, const std::string& why) {
   incident.set_kind(pb::Incident::KIND_INFRA);
   incident.set_reason(why + " " + incident.reason());
   const std::size_t place = std::min(incident.signature().find(": "), incident.signature().size());
-  incident.set_signature(std::string(kSignature) + incident.signature().substr(place));
+  incident.set_signature(std::string(kBrokenGpuSignature) + incident.signature().substr(place));
   run_.recorder().Record(event);
   if (!suspicion.attempt) return;
   *event.mutable_attempt() = std::move(*suspicion.attempt);
@@ -113,7 +112,7 @@ void Health::RecordBroken(const Faults& faults, pb::Phase phase) {
     incident.set_kind(pb::Incident::KIND_INFRA);
     incident.set_phase(phase);
     incident.set_reason(Describe({fault}));
-    incident.set_signature(std::string(kSignature));
+    incident.set_signature(std::string(kBrokenGpuSignature));
     incident.add_devices(fault.first);
     run_.recorder().Record(std::move(event));
   }

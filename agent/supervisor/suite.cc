@@ -77,6 +77,13 @@ void Suite::AddFiles(WorkerId worker, Findings findings) {
   std::vector<std::string> names;
   names.reserve(findings.files.size());
   for (const Findings::File& file : findings.files) names.push_back(file.name);
+  const auto is_timed = [this](const std::string& file) {
+    const auto next = timings_.lower_bound(file + "::");
+    return next != timings_.end() && FileOfTest(next->first) == file;
+  };
+  if (!run_.settings().timings.empty() && std::ranges::none_of(names, is_timed)) {
+    run_.console().Notice("the timings name none of this suite's files, so shards go by test id");
+  }
   shard_ = ShardPlan(run_.settings().shard, std::exchange(timings_, {}), names);
 
   pb::Event event;

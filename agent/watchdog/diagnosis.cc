@@ -208,11 +208,14 @@ void DiagnoseCrash(const FrameRules& rules, std::string_view how, Incident& inci
 }
 
 void DiagnoseGpuFault(std::string_view error, Incident& incident) {
-  const std::string failure = FailureSignature(incident.test(), error);
+  incident.set_kernel(FaultingKernel(incident.output()));
   // By family where there is one: the exception's class and wording differ between versions.
-  incident.set_signature("v1 gpu_fault: " + (incident.family().empty()
-                                                 ? failure.substr(failure.find(": ") + 2)
-                                                 : incident.family()));
+  const std::string failure = FailureSignature(incident.test(), error);
+  const std::string what =
+      incident.family().empty() ? failure.substr(failure.find(": ") + 2) : incident.family();
+  incident.set_signature(incident.kernel().empty()
+                             ? "v1 gpu_fault: " + what
+                             : fmt::format("v1 gpu_fault {}: kernel {}", what, incident.kernel()));
 }
 
 std::string DescribeFault(const pb::Fault& fault) {

@@ -1,4 +1,4 @@
-"""Gives a project GPUs that are only a library, built from kit/fake_gpu.c."""
+"""Gives a project GPUs that are only a library, built from kit/fake_driver.c."""
 
 import subprocess
 
@@ -19,7 +19,7 @@ def _install(project, archs, folder, names, flags):
     folder.mkdir(parents=True, exist_ok=True)
     library = folder / names[0]
     subprocess.run(
-        ["cc", "-shared", "-fPIC", *flags, KIT / "fake_gpu.c", "-o", library], check=True
+        ["cc", "-shared", "-fPIC", *flags, KIT / "fake_driver.c", "-o", library], check=True
     )
     for name in names[1:]:
         (folder / name).symlink_to(library)

@@ -244,3 +244,8 @@ def test_an_out_of_memory_kill_is_told_from_other_kills(project, small_cgroup):
     greedy, killed = result.incidents
     assert "memory ran out" in greedy["reason"]
     assert "killed by SIGKILL" in killed["reason"]
+
+
+def test_a_crash_in_a_package_of_the_standard_library_is_named_for_it(project):
+    project.write("test_a.py", "import ctypes\ndef test_a(): ctypes.string_at(16)")
+    assert project.run().incident["signature"] == "v1 crash SIGSEGV: ctypes.string_at"

@@ -238,3 +238,10 @@ def test_a_cancel_names_the_running_test(project):
     result = running.wait()
     assert (result.status, result.incident["test"]) == (3, "test_a.py::test_a")
     assert project.survivors() == []
+
+
+def test_a_timeout_marker_is_honoured_without_its_plugin(project):
+    project.write(
+        "test_a.py", "import pytest\n@pytest.mark.timeout(1)\ndef test_a():\n    while 1: pass"
+    )
+    assert watch_pytest(project, "-p", "no:timeout").outcomes == {"test_a.py::test_a": "timed_out"}

@@ -117,3 +117,9 @@ def test_a_failure_has_a_family_and_users_can_add_their_own(project):
     families = [test["attempts"][0].get("family") for test in result.tests.values()]
     assert families == ["miopen", None, "flux"]
     assert result.incident["signature"] == "v1 gpu_fault: flux"
+
+
+def test_the_runtimes_message_names_the_faulting_kernel(project):
+    message = "kit.native.kit_say(b'Kernel Name: _ZN2at6native6gatherEPf')"
+    incident = run(project, f"{message}; torch.errors.append(ILLEGAL)").incident
+    assert incident["signature"] == "v1 gpu_fault gpu_memory_fault: kernel at::native::gather"

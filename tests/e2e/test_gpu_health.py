@@ -1,7 +1,10 @@
 """A broken GPU is not blamed on tests."""
 
+import sys
+
 import fake_gpus
 import pytest
+from harness import KIT
 
 SUITE = """
     import gpus, kit, pytest
@@ -67,10 +70,9 @@ def test_an_nvidia_gpu_is_probed_too(project):
     assert "no working GPU is left" in result.output
 
 
-@pytest.mark.parametrize("illness", ["hang", "abort"])
-def test_when_a_gpu_breaks_its_tests_move_to_another(project, illness):
+def test_when_a_gpu_breaks_its_tests_move_to_another(project):
     fake_gpus.amd(project, "gfx942 gfx942")
-    write_suite(project, illness)
+    write_suite(project, "abort")
     result = project.run(*QUICK)
     assert (result.status, set(result.outcomes.values())) == (3, {"passed"})
     assert gpus_used(project) == ["[0]", "[1]", "[1]", "[1]", "[1]"]
@@ -84,6 +86,23 @@ def test_when_a_gpu_breaks_its_tests_move_to_another(project, illness):
     before = result.json
     assert project.torchdog("report", result.folder).status == 3
     assert result.json == before
+
+
+def test_a_hung_gpu_is_followed_from_detection_to_its_kernel_and_a_second_gpu(project):
+    library = fake_gpus.amd(project, "gfx942 gfx942")
+    debugger = f'#!/bin/sh\nexec {sys.executable} {KIT / "fake_debugger.py"} "$@"\n'
+    project.write(library.parents[1] / "bin/rocgdb", debugger).chmod(0o755)
+    write_suite(project, "hang")
+    result = project.run(*QUICK)
+    assert (result.status, result.json["counts"]) == (3, {"passed": 5})
+    assert gpus_used(project)[2:] == ["[1]"] * 4
+    assert result.incident["signature"] == "v1 infra broken GPU: kernel at::native::scan_kernel"
+    text = (result.folder / result.incident["text"]).read_text()
+    assert text.startswith(
+        "INFRA in test_a.py::test_culprit (call): kernel at::native::scan_kernel"
+    )
+    assert "GPU 0 (gfx942, 0000:10:00.0) failed its health check: it did not answer" in text
+    assert "4500 waves" in text
 
 
 def test_a_hang_on_a_healthy_gpu_is_the_tests(project):

@@ -72,3 +72,10 @@ def test_merging(suite):
 
     timed = run_shards(suite, "--timings", merged.folder / "results.json")
     assert merge(suite, "timed", *timed).outcomes == merged.outcomes
+
+
+def test_timings_of_another_suite_get_a_note(project):
+    project.write("test_a.py", "def test_a(): pass")
+    for name, noted in ("test_a.py", False), ("test/test_a.py", True):
+        timings = project.write("t.json", f'{{"{name}::test_a": 1}}')
+        assert ("name none of this suite's" in project.run("--timings", timings).output) == noted

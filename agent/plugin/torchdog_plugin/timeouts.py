@@ -21,7 +21,8 @@ class _Markers:
     def __init__(self, channel: Channel) -> None:
         self._channel = channel
 
-    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    # Not tryfirst: under `exec`, the test must be announced before its timeout.
+    @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_protocol(self, item: pytest.Item) -> Iterator[None]:
         self._send_marker(item, func_only=False)
         yield
