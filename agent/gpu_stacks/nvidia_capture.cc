@@ -72,6 +72,10 @@ void CaptureNvidia(const Job& job) {
   if (!AwaitDump(job, core)) return fail("the CUDA driver did not write its core dump in time");
   Debugger debugger(*found.path, job.limit);
   job.report(ReadWithCudaGdb(debugger.Asker(), core));
+  // The process may recover, and this must not be taken for its next dump.
+  if (job.request.occasion() == pb::GpuStacksRequest::OCCASION_FAULT) {
+    std::filesystem::rename(core, core.string() + ".fault", ignored);
+  }
 }
 
 }  // namespace torchdog::gpu_stacks

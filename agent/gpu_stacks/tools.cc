@@ -11,8 +11,8 @@ namespace torchdog::gpu_stacks {
 namespace {
 
 // From the first variable that leads to it, else PATH, else the usual place.
-std::optional<Path> FindInstalled(const std::string& name, std::vector<const char*> variables,
-                                  const Path& usual) {
+std::optional<Path> FindInstalled(const std::string& name,
+                                  const std::vector<const char*>& variables, const Path& usual) {
   for (const char* variable : variables) {
     const std::string root = GetVariable(variable).value_or("");
     if (root.empty()) continue;

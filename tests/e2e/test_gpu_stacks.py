@@ -11,8 +11,8 @@ import pytest
 from harness import KIT, functions
 
 KERNEL = "at::native::scan_kernel"
-HANG = "fake_gpu.runtime.hipDeviceSynchronize()"
-FAULT = "fake_gpu.runtime.report_fault()"
+HANG = "fake_driver.runtime.hipDeviceSynchronize()"
+FAULT = "fake_driver.runtime.report_fault()"
 QUICK = ("--stall-timeout", "2s")
 
 
@@ -30,7 +30,7 @@ def install(project, runtime, library, debugger):
     project.write(f"install/bin/{debugger}", script).chmod(0o755)
     (root / "lib").mkdir()
     shutil.copy(runtime, root / "lib" / library)
-    shutil.copy(KIT / "fake_gpu.py", project.path)
+    shutil.copy(KIT / "fake_driver.py", project.path)
     project.env |= {"FAKE_RUNTIME": str(root / "lib" / library), "CUDA_HOME": str(root)}
     del project.env["TORCHDOG_GPUS"]
     return project
@@ -54,13 +54,13 @@ def agent(amd, runtime):
 
 
 def write_test(project, *lines):
-    imports = "import os, subprocess, sys, fake_gpu, kit\n"
+    imports = "import os, subprocess, sys, fake_driver, kit\n"
     body = "".join(f"    {line}\n" for line in lines)
     project.write("test_a.py", f"{imports}def test_it():\n{body}def test_next(): pass\n")
 
 
 def in_child(code):
-    return f"subprocess.run([sys.executable, '-c', 'import fake_gpu; {code}'])"
+    return f"subprocess.run([sys.executable, '-c', 'import fake_driver; {code}'])"
 
 
 def gpu_state(result):
@@ -153,7 +153,7 @@ def test_a_cancelled_run_starts_no_debugger(amd):
     write_test(
         amd,
         "import threading",
-        "threading.Thread(target=fake_gpu.runtime.hipDeviceSynchronize).start()",
+        "threading.Thread(target=fake_driver.runtime.hipDeviceSynchronize).start()",
         "kit.meet()",
     )
     running = amd.start()
@@ -177,7 +177,7 @@ def test_a_hang_that_dies_under_the_debugger_is_still_a_hang(amd, command):
 
 
 def test_a_hang_that_the_debugger_wakes_is_still_a_hang(amd):
-    write_test(amd, "fake_gpu.runtime.wait_for_file(b'go')")
+    write_test(amd, "fake_driver.runtime.wait_for_file(b'go')")
     amd.write(
         "conftest.py",
         "import kit\ndef pytest_runtest_teardown(): kit.first_time('a') and kit.meet()",
@@ -207,7 +207,7 @@ def test_a_debugger_that_dies_does_not_leave_a_child_stopped(amd):
 
 
 def test_a_cuda_hang_is_read_from_a_triggered_dump(nvidia):
-    write_test(nvidia, "fake_gpu.arm_cuda_dump()", HANG)
+    write_test(nvidia, "fake_driver.arm_cuda_dump()", HANG)
     result = nvidia.run(*QUICK)
     assert result.incident["signature"] == f"v1 hang: kernel {KERNEL}"
     assert f"4 warps of {KERNEL}:\n      wait_for_flag" in result.output
@@ -220,9 +220,23 @@ def test_a_cuda_process_with_no_pipe_is_unavailable(nvidia):
 
 
 def test_a_childs_crash_in_a_live_test_triggers_no_dump(nvidia):
-    write_test(nvidia, in_child(f"fake_gpu.arm_cuda_dump(); {FAULT}") + ".check_returncode()")
+    write_test(nvidia, in_child(f"fake_driver.arm_cuda_dump(); {FAULT}") + ".check_returncode()")
     assert "still running" in gpu_state(nvidia.run())["gaps"][0]
     assert nvidia.notes() == []
+
+
+def test_a_dump_at_an_earlier_signal_is_not_taken_for_the_hang(nvidia):
+    write_test(
+        nvidia,
+        "import signal; signal.signal(signal.SIGFPE, lambda *_: None)",
+        "fake_driver.arm_cuda_dump()",
+        "fake_driver.runtime.raise_signal(signal.SIGFPE)",
+        HANG,
+    )
+    result = nvidia.run(*QUICK, "--gpu-stacks-timeout", "4s")
+    # The double dumps only once.
+    assert [note.text for note in nvidia.notes()] == ["dump"]
+    assert "did not write its core dump" in gpu_state(result)["gaps"][0]
 
 
 def test_core_dumps_are_kept_when_asked_for(nvidia):
@@ -231,7 +245,7 @@ def test_core_dumps_are_kept_when_asked_for(nvidia):
         nvidia,
         "import resource",
         f"assert len(set({no_limit})) == 1",
-        "fake_gpu.arm_cuda_dump()",
+        "fake_driver.arm_cuda_dump()",
         FAULT,
     )
     result = nvidia.run("--gpu-core-dumps")
@@ -242,9 +256,9 @@ def test_the_flight_recorder_shows_the_rank_that_is_behind(amd):
     amd.write(
         "rank.py",
         f"""
-        import sys, fake_gpu
+        import sys, fake_driver
         rank = int(sys.argv[1])
-        fake_gpu.arm_flight_recorder(rank, ["completed"] * 300 + ["scheduled"] * (rank != 1))
+        fake_driver.arm_flight_recorder(rank, ["completed"] * 300 + ["scheduled"] * (rank != 1))
         {HANG}
         """,
     )
@@ -258,7 +272,7 @@ def test_the_flight_recorder_shows_the_rank_that_is_behind(amd):
 
 
 def test_the_debug_agent_is_asked_instead_of_rocgdb(agent):
-    write_test(agent, "fake_gpu.start_debug_agent()", HANG)
+    write_test(agent, "fake_driver.start_debug_agent()", HANG)
     result = agent.run(*QUICK, "--gpu-debug-agent")
     assert result.incident["signature"] == "v1 hang: kernel spin"
     assert gpu_state(result)["waves"][0]["count"] == 500
@@ -266,14 +280,14 @@ def test_the_debug_agent_is_asked_instead_of_rocgdb(agent):
 
 
 def test_the_debug_agents_report_of_a_fault_is_read(agent):
-    write_test(agent, "fake_gpu.start_debug_agent()('stopped, reason: MEMORY_VIOLATION')", FAULT)
+    write_test(agent, "fake_driver.start_debug_agent()('stopped, reason: MEMORY_VIOLATION')", FAULT)
     result = agent.run("--gpu-debug-agent")
     assert result.incident["signature"] == "v1 crash SIGABRT: kernel spin"
     assert "500 waves of spin, MEMORY_VIOLATION" in result.output
 
 
 def test_a_debug_agent_with_no_handler_gets_no_signal(agent):
-    write_test(agent, "fake_gpu.runtime.hsa_init()", HANG)
+    write_test(agent, "fake_driver.runtime.hsa_init()", HANG)
     assert "has not started" in gpu_state(agent.run(*QUICK, "--gpu-debug-agent"))["gaps"][0]
 
 
@@ -305,7 +319,7 @@ def test_real_gdb_lets_a_child_die_its_own_death(amd):
 
 def test_real_cuda_gdb_is_given_the_dump(nvidia):
     use_real(nvidia, "cuda-gdb", os.environ.get("TEST_CUDA_GDB") or shutil.which("cuda-gdb"))
-    write_test(nvidia, "fake_gpu.arm_cuda_dump()", HANG)
+    write_test(nvidia, "fake_driver.arm_cuda_dump()", HANG)
     state = gpu_state(nvidia.run(*QUICK))
     assert state["status"] == "unavailable"
     assert state["gaps"][0].startswith("cuda-gdb: Failed to read core file")

@@ -1,6 +1,7 @@
 // A debugger whose answers are written out in the test.
 #pragma once
 
+#include <algorithm>
 #include <string>
 #include <utility>
 #include <vector>
@@ -28,10 +29,10 @@ inline std::string Printed(std::string_view text) {
 // A command gets the output of the first entry whose key is found in it. The others are unknown.
 inline AskDebugger Scripted(std::vector<std::pair<std::string, std::string>> script) {
   return [script = std::move(script), lost = false](const std::string& command) mutable {
-    std::string output = R"(^error,msg="Undefined command")";
-    for (auto entry = script.rbegin(); entry != script.rend(); ++entry) {
-      if (command.find(entry->first) != std::string::npos) output = entry->second;
-    }
+    const auto entry = std::ranges::find_if(
+        script, [&](const auto& it) { return command.find(it.first) != std::string::npos; });
+    const std::string output =
+        entry == script.end() ? R"(^error,msg="Undefined command")" : entry->second;
     lost |= output.empty();
     return lost ? MiReply{.error = "no answer", .lost = true} : ReplyFrom(output);
   };

@@ -1,5 +1,6 @@
 // Stands in for a GPU runtime, or for the debug agent, under whichever name it is built.
 #include <dlfcn.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -17,6 +18,8 @@ void wait_for_file(const char* path) {
 void report_fault(void) {
   if (!never) abort();
 }
+
+int raise_signal(int number) { return raise(number) != 0; }
 
 int hsa_init(void) {
   const char* tool = getenv("HSA_TOOLS_LIB");

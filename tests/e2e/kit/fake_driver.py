@@ -22,6 +22,7 @@ def serve_pipe(path, respond):
 
     def serve():
         select.select([pipe], [], [])
+        os.read(pipe, 1 << 20)
         respond()
 
     threading.Thread(target=serve, daemon=True).start()
