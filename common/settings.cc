@@ -254,6 +254,9 @@ std::string WatchdogYaml(const Settings& settings) {
   };
   YAML::Node file(YAML::NodeType::Map);
   add_timeouts(file, settings.stall_timeout, settings.test_timeout);
+  file["gpus"] = settings.gpus == GpuUse::kOne   ? "one"
+                 : settings.gpus == GpuUse::kAll ? "all"
+                                                 : "off";
   file["fixed_stall_timeout"] = settings.fixed_stall_timeout;
   for (const TimeoutRule& rule : settings.timeouts) {
     YAML::Node item;

@@ -83,7 +83,7 @@ const std::vector<Option>& Options();
 
 // Throws UsageError, with the line.
 void ApplyYaml(Settings& settings, std::string_view text);
-// What the watchdog judges by, in the form that ApplyYaml reads.
+// What the watchdog judges by, and which GPUs a test gets, in the form that ApplyYaml reads.
 std::string WatchdogYaml(const Settings& settings);
 
 }  // namespace torchdog

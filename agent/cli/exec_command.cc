@@ -25,6 +25,7 @@ It is 2 for wrong usage, and 3 if torchdog was cancelled or met its deadline.)",
         }
         Settings settings = LoadSettings(arguments);
         settings.shard = {};  // The command does its own sharding.
+        if (settings.gpus == GpuUse::kOne) settings.gpus = GpuUse::kAll;
         return Exec(settings, arguments.operands);
       }};
 }

@@ -25,6 +25,8 @@ class EventLoop {
   ~EventLoop();
 
   void OnStopSignal(std::function<void(const std::string& name)> callback);
+  // From now on, the signals that mean what a program wants them to go to `target`.
+  void ForwardUserSignals(std::function<Pid()> target);
   // Until Stop. An exception from a callback passes through.
   void Run();
   // As Run, but a stop signal throws Cancelled.

@@ -31,6 +31,10 @@ struct EventLoop::Impl {
       AwaitSignal();
       if (number == SIGCHLD) {
         while (waitpid(-1, nullptr, WNOHANG) > 0) continue;
+      } else if (number == SIGUSR1 || number == SIGUSR2) {
+        if (const Pid pid = forward_to ? forward_to() : 0; pid != 0) {
+          kill(static_cast<pid_t>(pid), number);
+        }
       } else if (on_stop_signal) {
         on_stop_signal(SignalName(number));
       }
@@ -40,6 +44,7 @@ struct EventLoop::Impl {
   asio::io_context context{1};
   asio::signal_set signals{context, SIGCHLD, SIGINT, SIGTERM};
   std::function<void(const std::string&)> on_stop_signal;
+  std::function<Pid()> forward_to;
   std::chrono::steady_clock::time_point start = std::chrono::steady_clock::now();
 };
 
@@ -54,6 +59,11 @@ EventLoop::~EventLoop() = default;
 
 void EventLoop::OnStopSignal(std::function<void(const std::string&)> callback) {
   impl_->on_stop_signal = std::move(callback);
+}
+
+void EventLoop::ForwardUserSignals(std::function<Pid()> target) {
+  impl_->forward_to = std::move(target);
+  for (const int number : {SIGUSR1, SIGUSR2}) impl_->signals.add(number);
 }
 
 void EventLoop::Run() {

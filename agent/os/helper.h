@@ -15,7 +15,8 @@ namespace torchdog {
 struct Helper {
   enum class Streams {
     kMerged,  // It has no input, and its errors go to `output`.
-    kApart,   // It reads our standard input, and its errors go to `errors` if ours go apart.
+    kApart,  // It has our input and other inherited files, and its errors go to `errors` if ours go
+             // apart.
   };
 
   // Runs `torchdog COMMAND`, with the library `preload` loaded first if there is one. Throws

@@ -5,6 +5,7 @@
 #include <sys/socket.h>
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <array>
 #include <csignal>
 #include <optional>
@@ -20,24 +21,29 @@
 
 #include "agent/os/file.h"
 #include "agent/os/helper.h"
+#include "agent/os/procfs.h"
+#include "agent/os/system.h"
 #include "agent/os/unique_fd.h"
 #include "common/error.h"
+#include "common/text.h"
 
 namespace torchdog {
 namespace {
 
 namespace bp = boost::process::v2;
 
-constexpr int kLinkFd = 3;
+// Its number is not fixed, because a command may need any that we inherited.
+constexpr const char* kLinkVariable = "_TORCHDOG_LINK";
 // Lets a test that prints a lot run on while the supervisor is busy.
 constexpr int kPipeBytes = 1 << 20;
 
 // Boost.Process 1.81's own bind_fd has undefined behaviour, so this does its job too.
 // NOLINTBEGIN(readability-identifier-naming): the launcher looks for these names.
 struct HelperSetup {
-  static bp::error_code on_setup(bp::posix::default_launcher& launcher, const Path& /*program*/,
-                                 const char* const* /*arguments*/) {
-    launcher.fd_whitelist.push_back(kLinkFd);
+  bp::error_code on_setup(bp::posix::default_launcher& launcher, const Path& /*program*/,
+                          const char* const* /*arguments*/) const {
+    launcher.fd_whitelist.push_back(link);
+    std::ranges::copy(passed_on, std::back_inserter(launcher.fd_whitelist));
     return {};
   }
 
@@ -45,9 +51,10 @@ struct HelperSetup {
                                const char* const* /*arguments*/) const {
     setsid();
     if (!preload.empty()) setenv("LD_PRELOAD", preload.c_str(), 1);
+    setenv(kLinkVariable, std::to_string(link).c_str(), 1);
     launcher.env = environ;
     const bool ok = dup2(input, STDIN_FILENO) >= 0 && dup2(output, STDOUT_FILENO) >= 0 &&
-                    dup2(errors, STDERR_FILENO) >= 0 && dup2(link, kLinkFd) >= 0;
+                    dup2(errors, STDERR_FILENO) >= 0 && fcntl(link, F_SETFD, 0) == 0;
     return {ok ? 0 : errno, boost::system::system_category()};
   }
 
@@ -56,6 +63,7 @@ struct HelperSetup {
   int errors;
   int link;
   std::string preload;
+  std::vector<int> passed_on;
 };
 // NOLINTEND(readability-identifier-naming)
 
@@ -71,6 +79,15 @@ struct Pipe {
   UniqueFd ours;
   UniqueFd theirs;
 };
+
+// Such as make's job server, or the other end of a shell's <(...). All our own close on exec.
+std::vector<int> InheritedFiles() {
+  std::vector<int> inherited;
+  for (const auto& [fd, name] : procfs::OpenFiles(OwnPid())) {
+    if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) == 0) inherited.push_back(fd);
+  }
+  return inherited;
+}
 
 // Two pipes would lose the order of what is written to one terminal or log.
 bool OutputAndErrorsAreOne() {
@@ -103,7 +120,8 @@ Helper Helper::Start(EventLoop& loop, const std::string& command, Streams stream
                   .output = output.theirs.get(),
                   .errors = (errors ? *errors : output).theirs.get(),
                   .link = their_link.get(),
-                  .preload = preload});
+                  .preload = preload,
+                  .passed_on = streams == Streams::kApart ? InheritedFiles() : std::vector<int>()});
   if (error) throw MachineError("cannot start a process: " + error.message());
 
   Helper helper{.pid = static_cast<Pid>(process.id())};
@@ -114,10 +132,12 @@ Helper Helper::Start(EventLoop& loop, const std::string& command, Streams stream
   return helper;
 }
 
-SupervisorLink::SupervisorLink(const char* name) : handle_(kLinkFd) {
+SupervisorLink::SupervisorLink(const char* name) {
+  const auto handle = ParseUnsigned(GetVariable(kLinkVariable).value_or(""));
+  handle_ = handle ? static_cast<int>(*handle) : -1;
+  ChangeVariable(kLinkVariable);
   prctl(PR_SET_NAME, name);
   fcntl(handle_, F_SETFD, FD_CLOEXEC);
-  closefrom(handle_ + 1);
 }
 
 void SupervisorLink::BecomeExpendable() {

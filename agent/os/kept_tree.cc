@@ -41,8 +41,8 @@ void KeptTree::Kill() {
   });
 }
 
-void KeptTree::DrainOutput() {
-  keeper_.output->Drain();
+void KeptTree::DrainOutput() const {
+  if (keeper_.output) keeper_.output->Drain();
   if (keeper_.errors) keeper_.errors->Drain();
 }
 

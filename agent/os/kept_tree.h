@@ -29,7 +29,9 @@ class KeptTree {
   KeptTree(EventLoop& loop, const pb::Launch& launch, Callbacks callbacks);
 
   void Kill();
-  void DrainOutput();
+  void DrainOutput() const;
+  // Whoever writes to it from now on gets SIGPIPE.
+  void CloseOutput() { keeper_.output.reset(); }
 
   // Every process of the tree is a descendant of this one.
   Pid root() const { return keeper_.pid; }

@@ -40,11 +40,6 @@ Style TerminalStyle(const FrameRules& rules, std::FILE* stream) {
           .brief = true};
 }
 
-void PrintNow(std::string_view text, std::FILE* stream) {
-  (void)std::fwrite(text.data(), 1, text.size(), stream);
-  (void)std::fflush(stream);
-}
-
 Console::Console(const FrameRules& rules, RunFolder folder, Mode mode)
     : mode_(mode),
       stream_(mode == Mode::kAside ? stderr : stdout),
@@ -93,7 +88,9 @@ void Console::ShowStatus(const RunStatus& status) {
 void Console::ShowSummary(const Ledger& ledger, const Verdict& verdict) {
   if (mode_ == Mode::kQuiet) return;
   Print(FormatSummary(ledger, folder_, style_));
-  if (!verdict.reason.empty()) fmt::print(stderr, "torchdog: {}\n", Printable(verdict.reason));
+  if (!verdict.reason.empty()) {
+    PrintNow(fmt::format("torchdog: {}\n", Printable(verdict.reason)), stderr);
+  }
 }
 
 void Console::Notice(const std::string& text) {

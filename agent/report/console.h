@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include "agent/journal/run_folder.h"
+#include "agent/os/output.h"
 #include "agent/report/progress_text.h"
 #include "agent/report/style.h"
 #include "common/verdict.h"
@@ -16,9 +17,6 @@ namespace torchdog {
 
 // Coloured if the stream is a terminal, unless NO_COLOR is set.
 Style TerminalStyle(const FrameRules& rules, std::FILE* stream = stdout);
-
-// Unbuffered. A reader that has gone is no reason to stop a run.
-void PrintNow(std::string_view text, std::FILE* stream = stdout);
 
 class Console {
  public:

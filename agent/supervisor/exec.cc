@@ -43,7 +43,7 @@ int Exec(const Settings& settings, const std::vector<std::string>& command) {
           Console::Mode::kAside);
 
   Health health(run);
-  health.CheckAll();
+  health.CheckBefore();
   if (run.ending() != pb::RunFinished::ENDING_COMPLETE) return run.Finish().status;
 
   Roster roster(run);
@@ -51,9 +51,10 @@ int Exec(const Settings& settings, const std::vector<std::string>& command) {
   launch.mutable_command()->Add(command.begin(), command.end());
   const int status =
       WatchedCommand(run, roster, health, launch,
-                     {.output = [](std::string_view bytes) { PrintNow(bytes, stdout); },
+                     {.output = [](std::string_view bytes) { return PrintNow(bytes, stdout); },
                       .errors = [](std::string_view bytes) { PrintNow(bytes, stderr); }})
           .Wait();
+  health.CheckAfter();
   const Verdict verdict = run.Finish(status);
   run.Remember(roster.history());
   return verdict.status;

@@ -11,6 +11,9 @@
 namespace torchdog {
 namespace {
 
+// A thousand tests that fail in one library should not each wait for a probe.
+constexpr Seconds kBetweenDoubts{30};
+
 // With these, PyTorch's tests pass by running nothing if there is no GPU.
 std::optional<std::string> VariableThatNeedsGpu() {
   if (GetVariable("PYTORCH_TEST_WITH_ROCM") == "1") return "PYTORCH_TEST_WITH_ROCM=1";
@@ -34,11 +37,67 @@ Health::Health(Run& run)
       pool_(static_cast<std::size_t>(run.machine().gpus().devices_size()), run.settings().jobs,
             run.settings().gpus == GpuUse::kAll) {}
 
-void Health::CheckAll() {
+void Health::CheckBefore() {
   RequireGpu();
-  if (pool_.Working().empty() || run_.ending() != pb::RunFinished::ENDING_COMPLETE) return;
-  Probe(pool_.Working(), [this](const Faults& faults) {
-    RecordBroken(faults, pb::PHASE_STARTUP);
+  ReportSilentRuntime();
+  if (run_.ending() == pb::RunFinished::ENDING_COMPLETE) ProbeAll(pb::PHASE_STARTUP);
+}
+
+void Health::CheckAfter() {
+  if (run_.ending() < pb::RunFinished::ENDING_CUT_OFF) ProbeAll(pb::PHASE_EXIT);
+}
+
+void Health::Investigate(Suspicion suspicion, std::function<void(Finding)> done) {
+  const DeviceIds devices(suspicion.incident.devices().begin(), suspicion.incident.devices().end());
+  // Of the workers that share a GPU, it need not be the culprit that is investigated first.
+  if (const auto broken = FirstBroken(devices)) {
+    const Finding finding = Accuse(suspicion.incident.test());
+    if (finding == Finding::kExcused) {
+      Excuse(std::move(suspicion), run_.machine().NameOf(*broken) + " is broken.");
+    }
+    return done(finding);
+  }
+  Probe(devices,
+        [this, suspicion = std::move(suspicion), done = std::move(done)](const Faults& faults) {
+          if (faults.empty()) return done(Finding::kGpuWorks);
+          const Finding finding = Accuse(suspicion.incident.test());
+          finding == Finding::kExcused ? Excuse(suspicion, Describe(faults))
+                                       : RecordBroken(faults, suspicion.incident.phase());
+          EndIfNoneWorks();
+          done(finding);
+        });
+}
+
+bool Health::Doubts(const pb::Attempt& failure, const DeviceIds& devices) {
+  if (devices.empty() || failure.rerun() || !IsFailure(failure.outcome())) return false;
+  if (FirstBroken(devices)) return true;
+  if (failure.family().empty()) return false;
+  const auto [last, is_new] = last_doubted_.try_emplace({devices, failure.family()}, run_.Now());
+  if (!is_new && run_.Now() - last->second < kBetweenDoubts) return false;
+  last->second = run_.Now();
+  return true;
+}
+
+void Health::Investigate(const pb::Attempt& failure, const DeviceIds& devices,
+                         std::function<void(Finding)> done) {
+  if (FirstBroken(devices)) {
+    Excuse(failure);
+    return done(Finding::kExcused);
+  }
+  Probe(devices, [this, failure, done = std::move(done)](const Faults& faults) {
+    if (faults.empty()) return done(Finding::kGpuWorks);
+    const Finding finding = Accuse(run_.ledger().entries()[failure.entry()].id);
+    RecordBroken(faults, pb::PHASE_CALL);
+    if (finding == Finding::kExcused) Excuse(failure);
+    EndIfNoneWorks();
+    done(finding);
+  });
+}
+
+void Health::ProbeAll(pb::Phase phase) {
+  if (pool_.Working().empty()) return;
+  Probe(pool_.Working(), [this, phase](const Faults& faults) {
+    RecordBroken(faults, phase);
     EndIfNoneWorks();
     run_.Stop();
   });
@@ -46,23 +105,14 @@ void Health::CheckAll() {
   inquiries_.clear();
 }
 
-void Health::Investigate(Suspicion suspicion, std::function<void(Finding)> done) {
-  const DeviceIds devices(suspicion.incident.devices().begin(), suspicion.incident.devices().end());
-  const auto known = std::ranges::find_if(devices, [&](auto id) { return pool_.IsBroken(id); });
-  if (known != devices.end()) {
-    Excuse(std::move(suspicion), run_.machine().NameOf(*known) + " is broken.");
-    return done(Finding::kExcused);
-  }
-  Probe(devices,
-        [this, suspicion = std::move(suspicion), done = std::move(done)](const Faults& faults) {
-          if (faults.empty()) return done(Finding::kGpuWorks);
-          const std::string& test = suspicion.incident.test();
-          const bool excused = test.empty() || excused_tests_.insert(test).second;
-          excused ? Excuse(suspicion, Describe(faults))
-                  : RecordBroken(faults, suspicion.incident.phase());
-          EndIfNoneWorks();
-          done(excused ? Finding::kExcused : Finding::kBreaksGpus);
-        });
+std::optional<std::uint32_t> Health::FirstBroken(const DeviceIds& devices) const {
+  const auto broken = std::ranges::find_if(devices, [&](auto id) { return pool_.IsBroken(id); });
+  return broken == devices.end() ? std::nullopt : std::optional(*broken);
+}
+
+Health::Finding Health::Accuse(const std::string& test) {
+  return test.empty() || excused_tests_.insert(test).second ? Finding::kExcused
+                                                            : Finding::kBreaksGpus;
 }
 
 void Health::Probe(const DeviceIds& devices, std::function<void(const Faults&)> done) {
@@ -97,9 +147,13 @@ void Health::Excuse(Suspicion suspicion, const std::string& why) {
   incident.set_reason(why + " " + incident.reason());
   const std::size_t place = std::min(incident.signature().find(": "), incident.signature().size());
   incident.set_signature(std::string(kBrokenGpuSignature) + incident.signature().substr(place));
-  run_.recorder().Record(event);
-  if (!suspicion.attempt) return;
-  *event.mutable_attempt() = std::move(*suspicion.attempt);
+  run_.recorder().Record(std::move(event));
+  if (suspicion.attempt) Excuse(std::move(*suspicion.attempt));
+}
+
+void Health::Excuse(pb::Attempt attempt) {
+  pb::Event event;
+  *event.mutable_attempt() = std::move(attempt);
   event.mutable_attempt()->set_replaces(true);
   event.mutable_attempt()->set_rerun(true);
   run_.recorder().Record(std::move(event));
@@ -134,13 +188,23 @@ void Health::RequireGpu() {
   std::string problem;
   if (pool_.Working().empty()) {
     problem = run_.machine().WhyNoGpu();
-  } else if (VariableThatNeedsGpu() && versions.contains("torch") && !versions.contains("rocm") &&
-             !versions.contains("cuda")) {
+  } else if (VariableThatNeedsGpu() && versions.contains("torch") &&
+             !run_.machine().HasGpuTorch()) {
     problem = fmt::format("torch {} is built for the CPU alone", versions.at("torch"));
   }
   if (problem.empty()) return;
   run_.End(pb::RunFinished::ENDING_BROKEN,
            fmt::format("{} needs a GPU, but none is usable: {}", *need, problem));
+}
+
+// It is the machine's fault if the tests' torch would use that runtime too.
+void Health::ReportSilentRuntime() {
+  const std::string& failure = run_.machine().listing_failure();
+  if (failure.empty()) return;
+  if (!pool_.Working().empty() || !run_.machine().HasGpuTorch()) {
+    return run_.console().Notice(failure);
+  }
+  run_.End(pb::RunFinished::ENDING_BROKEN, failure + ". To run without GPUs, give --gpus off");
 }
 
 void Health::EndIfNoneWorks() {

@@ -1,5 +1,5 @@
-// Probes the GPUs before a run and after each incident, so that a broken one is not blamed on
-// tests.
+// Probes the GPUs before and after a run, and after each incident, so that a broken one is not
+// blamed on tests.
 #pragma once
 
 #include <functional>
@@ -32,7 +32,9 @@ class Health {
   bool busy() const { return !inquiries_.empty(); }
 
   // Runs the loop until every GPU is probed. Ends the run if it needs a GPU and none works.
-  void CheckAll();
+  void CheckBefore();
+  // A GPU that is lost can make tests skip, and so look green.
+  void CheckAfter();
 
   enum class Finding {
     kGpuWorks,
@@ -41,6 +43,11 @@ class Health {
   };
   // Probes the incident's devices, once its processes are dead.
   void Investigate(Suspicion suspicion, std::function<void(Finding)> done);
+
+  // Whether a plain failure on these devices is worth a look at them, and that look.
+  bool Doubts(const pb::Attempt& failure, const DeviceIds& devices);
+  void Investigate(const pb::Attempt& failure, const DeviceIds& devices,
+                   std::function<void(Finding)> done);
 
  private:
   using Faults = std::map<std::uint32_t, std::string>;
@@ -53,16 +60,22 @@ class Health {
 
   // `done` gets the devices that it has found to be broken.
   void Probe(const DeviceIds& devices, std::function<void(const Faults&)> done);
+  void ProbeAll(pb::Phase phase);
+  std::optional<std::uint32_t> FirstBroken(const DeviceIds& devices) const;
+  Finding Accuse(const std::string& test);
   void Excuse(Suspicion suspicion, const std::string& why);
+  void Excuse(pb::Attempt attempt);
   void RecordBroken(const Faults& faults, pb::Phase phase);
   std::string Describe(const Faults& faults) const;
   void RequireGpu();
+  void ReportSilentRuntime();
   void EndIfNoneWorks();
 
   Run& run_;
   DevicePool pool_;
   std::list<Inquiry> inquiries_;
   std::set<std::string> excused_tests_;
+  std::map<std::pair<DeviceIds, std::string>, Seconds> last_doubted_;  // By family of error.
 };
 
 }  // namespace torchdog

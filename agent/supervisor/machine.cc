@@ -85,7 +85,7 @@ Machine::Machine(EventLoop& loop, const Settings& settings,
 void Machine::FindGpus(EventLoop& loop) {
   const auto& versions = environment_.versions();
   std::vector<pb::Vendor> vendors = {pb::VENDOR_AMD, pb::VENDOR_NVIDIA};
-  if (versions.contains("rocm") || versions.contains("cuda")) {
+  if (HasGpuTorch()) {
     vendors = {versions.contains("rocm") ? pb::VENDOR_AMD : pb::VENDOR_NVIDIA};
   }
   pb::Inventory& gpus = *environment_.mutable_gpus();
@@ -118,8 +118,9 @@ pb::Inventory Machine::AskRuntime(EventLoop& loop) {
   if (amd) {
     inventory = GpuCall::Await(loop, Request(pb::GpuRequest::TASK_SYSFS), patience_).inventory();
   }
-  inventory.add_gaps(
-      fmt::format("{} could not list the GPUs: {}", amd ? "HIP" : "CUDA", reply.failure()));
+  listing_failure_ =
+      fmt::format("{} could not list the GPUs: {}", amd ? "HIP" : "CUDA", reply.failure());
+  inventory.add_gaps(listing_failure_);
   return inventory;
 }
 
@@ -154,6 +155,10 @@ std::string Machine::NameOf(std::uint32_t device) const {
   std::erase(facts, "");
   return facts.empty() ? fmt::format("GPU {}", device)
                        : fmt::format("GPU {} ({})", device, fmt::join(facts, ", "));
+}
+
+bool Machine::HasGpuTorch() const {
+  return environment_.versions().contains("rocm") || environment_.versions().contains("cuda");
 }
 
 std::string Machine::WhyNoGpu() const {

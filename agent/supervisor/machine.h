@@ -27,6 +27,9 @@ class Machine {
   // "GPU 1 (gfx942, 0000:63:00.0)"
   std::string NameOf(std::uint32_t device) const;
   std::string WhyNoGpu() const;
+  // Empty unless a runtime hung or crashed when it was asked for its devices.
+  const std::string& listing_failure() const { return listing_failure_; }
+  bool HasGpuTorch() const;
 
  private:
   void FindGpus(EventLoop& loop);
@@ -35,6 +38,7 @@ class Machine {
   pb::Environment environment_;
   pb::GpuRequest request_;
   Seconds patience_;
+  std::string listing_failure_;
 };
 
 }  // namespace torchdog

@@ -109,7 +109,7 @@ void ObservedPytest::OnMessage(const Message& message) {
   if (kind == "output") {
     output_.Add(message[1]);
   } else if (kind == "test") {
-    listing_.push_back(message[1]);
+    listing_.push_back(IdOf(message[1]));
   } else if (kind == "listed") {
     roster_.List(id_, std::exchange(listing_, {}));
   } else if (kind == "uncollected") {
@@ -133,14 +133,17 @@ void ObservedPytest::BeginActivity(const Message& message) {
   const std::string& name = message[1];
   if (kind == "start") {
     // A rerun does not name its test again.
-    if (!name.empty()) last_started_ = roster_.Test(id_, name);
+    if (!name.empty()) last_started_ = roster_.Test(id_, IdOf(name));
     if (!last_started_) return;
     const std::string& test = run_.ledger().entries()[*last_started_].id;
     process_.BeginTest(*last_started_, roster_.history().LongestPass(test));
   } else if (kind == "collecting") {
     EndImport();
     std::optional<EntryId> file;
-    if (!name.empty()) file = roster_.File(name, message[2], invocation_.rootdir());
+    if (!name.empty()) {
+      file_names_[name] = roster_.NameOf(name, message[2]);
+      file = roster_.File(file_names_[name], message[2], invocation_.rootdir());
+    }
     process_.BeginLoading(pb::PHASE_COLLECT, file);
   } else if (kind == "startup") {
     process_.BeginLoading(pb::PHASE_STARTUP, std::nullopt);
@@ -155,13 +158,18 @@ void ObservedPytest::BeginActivity(const Message& message) {
 
 void ObservedPytest::OnUncollected(const Message& message) {
   const pb::Attempt attempt = ToUncollected(message);
-  const std::string name = message[1].empty() ? "." : message[1];
+  const std::string name = message[1].empty() ? "." : IdOf(message[1]);
   const std::optional<EntryId> file = process_.running();
   if (!file || (name != "." && name != run_.ledger().entries()[*file].id)) {
     EndImport();
     process_.BeginLoading(pb::PHASE_COLLECT, roster_.Test(id_, name));
   }
   process_.Finish(attempt);
+}
+
+std::string ObservedPytest::IdOf(const std::string& node) const {
+  const auto file = file_names_.find(FileOfTest(node));
+  return file == file_names_.end() ? node : file->second + node.substr(file->first.size());
 }
 
 void ObservedPytest::EndImport() {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <map>
 #include <memory>
 #include <string>
 #include <vector>
@@ -52,6 +53,7 @@ class ObservedPytest {
   void OnMessage(const Message& message);
   void BeginActivity(const Message& message);
   void OnUncollected(const Message& message);
+  std::string IdOf(const std::string& node) const;
   void EndImport();
   void Kill();
 
@@ -68,6 +70,7 @@ class ObservedPytest {
   pb::Invocation invocation_;
   bool led_ = false;        // By an xdist controller.
   bool uncaptured_ = true;  // What native code writes goes to the command's output.
+  std::map<std::string, std::string, std::less<>> file_names_;  // The roster's, by its own.
   std::vector<std::string> listing_;
   std::optional<EntryId> last_started_;
   CappedText output_;

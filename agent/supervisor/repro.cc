@@ -28,7 +28,10 @@ class Reproducer {
   int Search(std::size_t tries) {
     const Style& style = run_.console().style();
     Say(fmt::format("{}\n  {}\n", style.Bold(trouble_.headline), OneLine(trouble_.signature)));
-    health_.CheckAll();
+    health_.CheckBefore();
+    for (const Ledger::Incident& broken : run_.ledger().incidents()) {
+      Say(OneLine(broken.summary.reason()));
+    }
     if (Repeat(tries, {})) return Shown({}, "It shows with no other test before it");
 
     std::vector<std::size_t> all(trouble_.earlier.size());
@@ -38,6 +41,14 @@ class Reproducer {
       return Shown(reduction.kept,
                    fmt::format("It shows after {}{}", Plural(reduction.kept.size(), "earlier test"),
                                reduction.finished ? "" : ", and there was no time to try fewer"));
+    }
+    if (trouble_.wrapped && trouble_.test) {
+      whole_ = true;
+      if (Repeat(1, {})) return Shown({}, "It shows only under the whole command");
+    }
+    if (!ever_reached_ && !OutOfTime()) {
+      throw MachineError(
+          fmt::format("pytest did not get to the test here:\n{}", Trim(output_.Text())));
     }
     Say(fmt::format("\nIt did not show in {} {}{}. The evidence is in {}", tries_,
                     tries_ == 1 ? "try" : "tries",
@@ -50,6 +61,7 @@ class Reproducer {
   bool Repeat(std::size_t tries, const std::vector<std::size_t>& earlier) {
     while (tries-- > 0) {
       if (Try(earlier).value_or(false)) return true;
+      if (!ever_reached_) break;
     }
     return false;
   }
@@ -64,8 +76,8 @@ class Reproducer {
     const Style& style = run_.console().style();
     std::string result = seen ? "it did not show" : "the test did not run";
     if (seen && !seen->empty()) result = "something else showed: " + OneLine(*seen->begin());
-    const std::string what = !trouble_.test    ? "the whole command"
-                             : earlier.empty() ? "alone"
+    const std::string what = !trouble_.test || whole_ ? "the whole command"
+                             : earlier.empty()        ? "alone"
                                                : "after " + Plural(earlier.size(), "earlier test");
     Say(fmt::format("Try {}, {}: {} {}", ++tries_, what, shown ? style.Red("it showed") : result,
                     style.Dim(fmt::format("({})", FormatDuration(run_.Now() - began)))));
@@ -73,6 +85,7 @@ class Reproducer {
   }
 
   std::vector<TestPath> Tests(const std::vector<std::size_t>& earlier) const {
+    if (whole_) return {};
     std::vector<TestPath> tests;
     tests.reserve(earlier.size() + 1);
     for (const std::size_t index : earlier) tests.push_back(trouble_.earlier[index]);
@@ -94,18 +107,19 @@ class Reproducer {
                                             : FailureSignature(id, attempt.message()));
     };
     const std::size_t known = run_.ledger().incidents().size();
-    CappedText output;
-    WatchedCommand(
-        run_, roster_, health_, launch,
-        {.output = [&](std::string_view bytes) { output.Add(bytes); }, .attempted = attempted})
+    output_ = {};
+    WatchedCommand(run_, roster_, health_, launch,
+                   {.output =
+                        [&](std::string_view bytes) {
+                          output_.Add(bytes);
+                          return true;
+                        },
+                    .attempted = attempted})
         .Wait();
     for (const Ledger::Incident& incident : std::span(run_.ledger().incidents()).subspan(known)) {
       if (incident.summary.test().empty()) signatures.insert(incident.summary.signature());
     }
-    if (!reached && tries_ == 0 && !OutOfTime()) {
-      throw MachineError(
-          fmt::format("pytest did not get to the test here:\n{}", Trim(output.Text())));
-    }
+    ever_reached_ |= reached;
     return reached ? std::optional(signatures) : std::nullopt;
   }
 
@@ -120,7 +134,7 @@ class Reproducer {
     launch.set_directory(trouble_.invocation.directory());
     *launch.mutable_environment() = trouble_.invocation.variables();
     std::vector<std::string> words = trouble_.whole_command;
-    if (trouble_.test) {
+    if (!tests.empty()) {
       std::vector<TestPath> files;
       std::string list;
       for (const auto& [file, id] : tests) {
@@ -150,13 +164,17 @@ class Reproducer {
     const std::string kernel =
         incident.kernel().empty() ? serial.LastKernel(incident.pid()) : incident.kernel();
     std::string result = "the last kernel was " + run_.console().style().Bold(OneLine(kernel));
-    if (kernel.empty()) result = "no kernel was named, but this try's stack ends at the launch";
+    if (kernel.empty()) result = "no kernel was named; see this try's stack for the launch";
     Say(fmt::format("Try {}, with GPU launches serialised: {}", ++tries_,
                     shown ? result : "it did not show, so it may be a race"));
   }
 
   int Shown(const std::vector<std::size_t>& earlier, const std::string& how) {
     if (!health_.pool().Working().empty() && !OutOfTime()) NameKernel(Tests(earlier));
+    if (trouble_.dead_context) {
+      Say("\nIf the test passes under plain pytest, `torchdog exec` shows the GPU context that it "
+          "leaves dead.");
+    }
     Say(fmt::format("\n{}. The evidence is in {}\n\n  {}", trouble_.test ? how : "It shows again",
                     run_.folder().path().string(),
                     OneLine(ForShell(trouble_.invocation, Command(Tests(earlier))))));
@@ -188,6 +206,9 @@ class Reproducer {
   Health health_;
   ScratchFolder scratch_;
   std::size_t tries_ = 0;
+  bool whole_ = false;  // The tries are of the whole command.
+  bool ever_reached_ = false;
+  CappedText output_;  // Of the last try.
 };
 
 }  // namespace

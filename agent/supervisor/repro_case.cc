@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "agent/journal/journal.h"
 #include "agent/os/system.h"
@@ -15,6 +16,11 @@
 
 namespace torchdog {
 namespace {
+
+// A test that was stuck when its GPU broke may well be what broke it.
+bool IsOfATest(const pb::Incident& incident) {
+  return incident.kind() != pb::Incident::KIND_INFRA || incident.replaces();
+}
 
 bool IsNamed(std::string_view id, const std::string& name) {
   return name.empty() || MatchesPattern(name, id) || id.ends_with("::" + name);
@@ -29,12 +35,12 @@ Position Choose(const Ledger& ledger, const ReproCase::Choice& choice) {
                                    Plural(incidents.size(), "incident")));
     }
     const Ledger::Incident& incident = incidents[*choice.incident - 1];
-    if (incident.summary.kind() != pb::Incident::KIND_INFRA) return incident.position.value();
+    if (IsOfATest(incident.summary)) return incident.position.value();
     throw UsageError(fmt::format("incident {} is not a test's doing. {}", *choice.incident,
                                  incident.summary.reason()));
   }
   for (const auto& [summary, position, has_snapshot] : incidents) {
-    if (summary.kind() != pb::Incident::KIND_INFRA && IsNamed(summary.test(), choice.test)) {
+    if (IsOfATest(summary) && IsNamed(summary.test(), choice.test)) {
       return position.value();
     }
   }
@@ -65,6 +71,9 @@ struct Past {
     } else if (event.has_file_collected()) {
       const auto& tests = event.file_collected().tests();
       ids.insert(ids.end(), tests.begin(), tests.end());
+      imported[event.file_collected().worker()].push_back(event.file_collected().file());
+    } else if (event.has_incident() && event.incident().kind() != pb::Incident::KIND_INFRA) {
+      signatures[event.incident().worker()] = event.incident().signature();
     } else if (event.has_attempt() && !event.attempt().rerun() && !event.attempt().replaces()) {
       attempted[event.attempt().worker()].push_back(event.attempt().entry());
     }
@@ -85,6 +94,22 @@ struct Past {
     return words;
   }
 
+  std::vector<std::string> Before(const std::string& test, WorkerId worker) {
+    std::vector<std::string> tests;
+    std::set<std::string_view> files = {FileOfTest(test)};
+    for (const EntryId entry : attempted[worker]) {
+      const std::string& id = ids.at(entry);
+      files.insert(FileOfTest(id));
+      if (id != test && id != FileOfTest(id)) tests.push_back(id);
+    }
+    std::vector<std::string> before;
+    for (const EntryId file : imported[worker]) {
+      if (files.insert(ids.at(file)).second) before.push_back(ids.at(file));
+    }
+    before.insert(before.end(), tests.begin(), tests.end());
+    return before;
+  }
+
   TestPath PathOf(const std::string& id, const Path& rootdir) const {
     const std::string file(FileOfTest(id));
     return {paths.contains(file) ? Path(paths.at(file)) : (rootdir / file).lexically_normal(), id};
@@ -95,6 +120,8 @@ struct Past {
   std::map<std::string, std::string> paths;
   std::map<WorkerId, pb::Invocation> invocations;
   std::map<WorkerId, std::vector<EntryId>> attempted;
+  std::map<WorkerId, std::vector<EntryId>> imported;
+  std::map<WorkerId, std::string> signatures;  // Of each worker's last incident.
 };
 
 }  // namespace
@@ -110,11 +137,14 @@ ReproCase ReproCase::Find(const RunFolder& folder, const Choice& choice) {
 
   const pb::Event event = journal.At(position);
   const pb::Incident& incident = event.incident();
-  ReproCase found{.headline = Headline(incident, {}),
-                  .signature = incident.signature(),
-                  .watchdog_settings = past.started.watchdog_settings(),
-                  .after_test = event.has_incident() && incident.test().empty(),
-                  .whole_command = past.WholeCommand()};
+  ReproCase found{
+      .headline = Headline(incident, {}),
+      .signature = incident.replaces() ? past.signatures[incident.worker()] : incident.signature(),
+      .watchdog_settings = past.started.watchdog_settings(),
+      .after_test = event.has_incident() && incident.test().empty(),
+      .whole_command = past.WholeCommand(),
+      .wrapped = !past.started.command().empty(),
+      .dead_context = incident.kind() == pb::Incident::KIND_GPU_FAULT};
   WorkerId worker = incident.worker();
   std::string test = found.after_test ? incident.after_test() : incident.test();
   if (event.has_attempt()) {
@@ -130,9 +160,8 @@ ReproCase ReproCase::Find(const RunFolder& folder, const Choice& choice) {
   if (test.empty() || rootdir.empty()) return found;
   found.test = past.PathOf(test, rootdir);
   if (test == FileOfTest(test)) return found;  // Plain pytest imports before it runs anything.
-  for (const EntryId entry : past.attempted[worker]) {
-    const std::string& id = past.ids.at(entry);
-    if (id != test && id != FileOfTest(id)) found.earlier.push_back(past.PathOf(id, rootdir));
+  for (const std::string& id : past.Before(test, worker)) {
+    found.earlier.push_back(past.PathOf(id, rootdir));
   }
   return found;
 }

@@ -29,9 +29,12 @@ struct ReproCase {
   pb::Invocation invocation;
   // Nothing if the trouble came outside any pytest, or before its first file.
   std::optional<TestPath> test;
-  bool after_test = false;        // The trouble came later, as the process ended.
-  std::vector<TestPath> earlier;  // What its process had run, in order.
+  bool after_test = false;  // The trouble came later, as the process ended.
+  std::vector<TestPath>
+      earlier;  // The files that its process only imported, then the tests it ran.
   std::vector<std::string> whole_command;
+  bool wrapped = false;       // That command may have set up more than the invocation shows.
+  bool dead_context = false;  // Plain pytest does not look for one.
 };
 
 }  // namespace torchdog

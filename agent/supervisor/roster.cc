@@ -13,6 +13,15 @@ void Roster::Invoked(const pb::Invocation& invocation) {
   run_.recorder().Record(std::move(event));
 }
 
+std::string Roster::NameOf(const std::string& name, const Path& path) const {
+  const auto entry = entries_.find(name);
+  const auto known = entry == entries_.end() ? paths_.end() : paths_.find(entry->second);
+  if (known == paths_.end() || known->second == path) return name;
+  const std::string nearby =
+      path.lexically_proximate(run_.ledger().runs().back().started.directory());
+  return nearby == name ? path.string() : nearby;
+}
+
 EntryId Roster::File(const std::string& name, const Path& path, const Path& rootdir) {
   const auto [entry, is_new] = entries_.try_emplace(name, entries_.size());
   if (is_new) {

@@ -22,6 +22,8 @@ class Roster {
   void Invoked(const pb::Invocation& invocation);
   History& history() { return history_; }
 
+  // Usually the file's own name. Another project's file of the same name goes by its path.
+  std::string NameOf(const std::string& name, const Path& path) const;
   // `path` may be empty.
   EntryId File(const std::string& name, const Path& path, const Path& rootdir);
   EntryId Test(WorkerId worker, const std::string& id);

@@ -78,11 +78,13 @@ void Run::Loop(const Callbacks& callbacks) {
   const auto cut_off = [&](const std::string& reason) {
     if (std::exchange(winding_up, true)) return Stop();  // Asked twice: no more waiting.
     End(pb::RunFinished::ENDING_CUT_OFF, reason);
+    LimitWaitForReaders(Seconds(0));
     deadline.Start(kTimeToWindUp, [this] { Stop(); });
     callbacks.cut_off(reason);
   };
   loop_.OnStopSignal([&](const std::string& name) { cut_off("cancelled by " + name); });
   if (const std::optional<Seconds> limit = settings_.deadline) {
+    LimitWaitForReaders(*limit - loop_.Now());
     deadline.Start(*limit - loop_.Now(), [&, limit] {
       cut_off(fmt::format("the deadline of {} passed", FormatDuration(*limit)));
     });

@@ -204,9 +204,9 @@ void Suite::Attempted(const pb::Attempt& attempt, const pb::Incident* incident) 
   }
 }
 
-void Suite::Investigated(const pb::Attempt& attempt, const pb::Incident& incident,
+void Suite::Investigated(const pb::Attempt& attempt, const pb::Incident* incident,
                          Health::Finding finding) {
-  if (finding == Health::Finding::kGpuWorks) return Attempted(attempt, &incident);
+  if (finding == Health::Finding::kGpuWorks) return Attempted(attempt, incident);
   const bool again = finding == Health::Finding::kExcused;
   const EntryId id = attempt.entry();
   if (run_.ledger().entries()[id].file == id) {

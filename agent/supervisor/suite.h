@@ -70,7 +70,7 @@ class Suite {
 
   void Attempted(const pb::Attempt& attempt, const pb::Incident* incident);
   // As Attempted, but a try on a broken GPU is made again at no cost to the test's retries.
-  void Investigated(const pb::Attempt& attempt, const pb::Incident& incident,
+  void Investigated(const pb::Attempt& attempt, const pb::Incident* incident,
                     Health::Finding finding);
   // `last_words` is set if it died or hung before it had attempted anything.
   void WorkerGone(WorkerId worker, const std::optional<std::string>& last_words);

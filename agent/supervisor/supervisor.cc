@@ -78,9 +78,10 @@ int RunSuite(const Settings& settings, const std::vector<std::string>& pytest_ar
   started.mutable_pytest_args()->Add(pytest_args.begin(), pytest_args.end());
   Run run(loop, settings, Machine(loop, settings, interpreter), std::move(started), mode);
   Health health(run);
-  health.CheckAll();
+  health.CheckBefore();
   Suite suite(run, health, interpreter.path, pytest_args, std::move(timings));
   Supervisor(run, suite).Loop();
+  health.CheckAfter();
   const Verdict verdict = run.Finish();
   suite.Finish();
   return verdict.status;

@@ -6,6 +6,7 @@
 #include <ranges>
 #include <utility>
 
+#include "agent/gpu/masks.h"
 #include "agent/shim/fault_report.h"
 #include "agent/supervisor/interpreter.h"
 
@@ -13,6 +14,8 @@ namespace torchdog {
 namespace {
 
 constexpr int kShellSignalBase = 128;
+// For a `tee` that is still writing the command's last lines.
+constexpr Seconds kLeftoverGrace{2};
 
 }  // namespace
 
@@ -22,18 +25,23 @@ WatchedCommand::WatchedCommand(Run& run, Roster& roster, Health& health, const p
       roster_(roster),
       health_(health),
       callbacks_(std::move(callbacks)),
+      devices_(health.pool().Acquire()),
       process_(run, roster.NewWorker(), WatchedProcess::Role::kObserved, ProcessCallbacks(launch)),
       listener_(run.loop(), std::bind_front(&WatchedCommand::OnConnection, this)),
       faults_(run.loop(), std::bind_front(&WatchedCommand::OnFault, this)),
       tree_(run.loop(), Prepare(launch), TreeCallbacks(launch)) {
   process_.guard().target().root = tree_.root();
-  process_.guard().target().devices = health.pool().Working();
+  process_.guard().target().devices = devices_;
   process_.BeginCommand();
 }
 
 int WatchedCommand::Wait() {
+  // Slurm warns a job with SIGUSR1 that its time is nearly up.
+  run_.loop().ForwardUserSignals([this] { return exited_at_ ? 0 : tree_.command(); });
   run_.Loop(
       {.tick = [this] { Tick(); }, .cut_off = std::bind_front(&WatchedCommand::CutOff, this)});
+  run_.loop().ForwardUserSignals({});
+  health_.pool().Release(devices_);
   return status_;
 }
 
@@ -44,10 +52,17 @@ pb::Launch WatchedCommand::Prepare(pb::Launch launch) const {
   for (const std::string& variable : run_.GpuVariables(folder)) {
     launch.add_environment(variable);
   }
-  // The shim adds the folder to PYTHONPATH, at the end, and again if a wrapper replaces that.
-  InstallPlugin(folder);
-  InstallEntryPoint(folder);
-  launch.add_environment(TORCHDOG_PLUGIN_VARIABLE "=" + folder.string());
+  if (const pb::Inventory& gpus = run_.machine().gpus();
+      std::ssize(devices_) < gpus.devices_size()) {
+    for (const std::string& mask : MaskFor(gpus.vendor(), Environment(), devices_)) {
+      launch.add_environment(mask);
+    }
+  }
+  // A folder that another user can list. The shim adds it to PYTHONPATH in each new program.
+  const Path plugin = folder / "python";
+  InstallPlugin(plugin);
+  InstallEntryPoint(plugin);
+  launch.add_environment(TORCHDOG_PLUGIN_VARIABLE "=" + plugin.string());
   launch.add_environment("_TORCHDOG_WATCH=" + listener_.address());
   launch.add_environment("PYTEST_CURRENT_TEST");
   // On a pipe, Python would hold back the last words of a process that is killed.
@@ -71,24 +86,32 @@ WatchedProcess::Callbacks WatchedCommand::ProcessCallbacks(const pb::Launch& lau
 }
 
 KeptTree::Callbacks WatchedCommand::TreeCallbacks(const pb::Launch& launch) {
-  KeptTree::Callbacks callbacks{
-      .output = [this](std::string_view bytes) { OnOutput(callbacks_.output, bytes); },
-      .cannot_start =
-          [this, program = launch.command(0)](const std::string& why) {
-            run_.End(pb::RunFinished::ENDING_BROKEN,
-                     fmt::format("cannot run {}: {}", program, why));
-            Kill();
-          },
-      .exited = std::bind_front(&WatchedCommand::OnExit, this),
-      .cleared = std::bind_front(&WatchedCommand::OnCleared, this)};
+  KeptTree::Callbacks callbacks{.output =
+                                    [this](std::string_view bytes) {
+                                      unread_ = !callbacks_.output(bytes);
+                                      OnOutput(bytes);
+                                      if (unread_) tree_.CloseOutput();
+                                    },
+                                .cannot_start =
+                                    [this, program = launch.command(0)](const std::string& why) {
+                                      run_.End(pb::RunFinished::ENDING_BROKEN,
+                                               fmt::format("cannot run {}: {}", program, why));
+                                      Kill();
+                                    },
+                                .exited = std::bind_front(&WatchedCommand::OnExit, this),
+                                .cleared = std::bind_front(&WatchedCommand::OnCleared, this)};
   if (callbacks_.errors) {
-    callbacks.errors = [this](std::string_view bytes) { OnOutput(callbacks_.errors, bytes); };
+    callbacks.errors = [this](std::string_view bytes) {
+      callbacks_.errors(bytes);
+      OnOutput(bytes);
+    };
   }
   return callbacks;
 }
 
 void WatchedCommand::Tick() {
   if (cleared_ && !health_.busy()) run_.Stop();
+  if (exited_at_) KillLeftovers();
   if (ending_) return;
   process_.guard().target().main = tree_.command();
   for (auto& [pid, pytest] : pytests_) {
@@ -128,6 +151,12 @@ void WatchedCommand::CutOff(const std::string& reason) {
   }
 }
 
+void WatchedCommand::KillLeftovers() {
+  if (run_.Now() - exited_at_.value() >= kLeftoverGrace || Descendants(tree_.root()).empty()) {
+    Kill();
+  }
+}
+
 void WatchedCommand::Kill() {
   ending_ = true;
   for (ObservedPytest& pytest : std::views::values(pytests_)) pytest.Forget();
@@ -162,7 +191,7 @@ void WatchedCommand::OnConnection(std::unique_ptr<Stream> link, Pid peer) {
           .try_emplace(peer, run_, roster_, peer, tree_.root(),
                        ObservedPytest::Callbacks{[this] { DrainOutput(); }, attempted})
           .first->second;
-  pytest.process().guard().target().devices = health_.pool().Working();
+  pytest.process().guard().target().devices = devices_;
   if (ending_) pytest.Forget();
   pytest.Connect(std::move(link));
 }
@@ -184,9 +213,7 @@ void WatchedCommand::OnFault(const pb::CaptureRequest::Held& held, std::shared_p
       .OnFault(held, std::move(hold));
 }
 
-void WatchedCommand::OnOutput(const std::function<void(std::string_view)>& pass_on,
-                              std::string_view bytes) {
-  if (pass_on) pass_on(bytes);
+void WatchedCommand::OnOutput(std::string_view bytes) {
   output_.Add(bytes);
   in_output_ = true;
   for (ObservedPytest& pytest : std::views::values(pytests_)) pytest.OnOutput(bytes);
@@ -200,6 +227,7 @@ void WatchedCommand::DrainOutput() {
 void WatchedCommand::OnExit(const KeptTree::Exit& exit) {
   DrainMessages();
   if (ending_) return Kill();
+  exited_at_ = run_.Now();
   const WatchedProcess::Death death{exit.code(), exit.signal()};
   status_ = exit.signal() != 0 ? kShellSignalBase + exit.signal() : exit.code();
   for (auto& [pid, pytest] : pytests_) {
@@ -208,12 +236,13 @@ void WatchedCommand::OnExit(const KeptTree::Exit& exit) {
   if (const auto own = pytests_.find(tree_.command()); own != pytests_.end()) {
     if (own->second.was_stuck()) status_ = 0;
     own->second.Ended(death);
-  } else if (exit.signal() != 0 || (process_.faulted() && status_ != 0)) {
+  } else if ((exit.signal() != 0 && !unread_) || (process_.faulted() && status_ != 0)) {
     process_.Crashed(death);
   } else if (status_ != 0) {
     process_.CommandFailed();
   }
-  Kill();
+  ending_ = true;
+  KillLeftovers();
 }
 
 }  // namespace torchdog

@@ -19,8 +19,8 @@ namespace torchdog {
 class WatchedCommand {
  public:
   struct Callbacks {
-    // Both may be empty. With `errors`, the command also gets our standard input.
-    std::function<void(std::string_view)> output;
+    // Returns whether anyone is still reading. With `errors`, the command also gets our input.
+    std::function<bool(std::string_view)> output;
     std::function<void(std::string_view)> errors;
     std::function<void(const pb::Attempt&, const pb::Incident*)> attempted;
   };
@@ -42,6 +42,7 @@ class WatchedCommand {
   void Tick();
   bool IsShielded(Pid pid) const;
   void CutOff(const std::string& reason);
+  void KillLeftovers();
   void Kill();
   void Investigate(WatchedProcess& process);
   void OnCleared(const std::vector<Pid>& survivors);
@@ -49,7 +50,7 @@ class WatchedCommand {
   void OnConnection(std::unique_ptr<Stream> link, Pid peer);
   void DrainMessages();
   void OnFault(const pb::CaptureRequest::Held& held, std::shared_ptr<Stream> hold);
-  void OnOutput(const std::function<void(std::string_view)>& pass_on, std::string_view bytes);
+  void OnOutput(std::string_view bytes);
   void DrainOutput();
   void OnExit(const KeptTree::Exit& exit);
 
@@ -57,7 +58,10 @@ class WatchedCommand {
   Roster& roster_;
   Health& health_;
   Callbacks callbacks_;
+  DeviceIds devices_;
   int status_ = 0;
+  bool unread_ = false;
+  std::optional<Seconds> exited_at_;
   bool ending_ = false;
   bool cleared_ = false;
   std::size_t snapshots_awaited_ = 0;

@@ -84,17 +84,7 @@ WatchedProcess::Callbacks Worker::ProcessCallbacks() {
       .output = [this] { return CurrentOutput(); },
       .command =
           [this](std::optional<EntryId> entry) { return entry ? suite_.ReproCommand(*entry) : ""; },
-      .attempted =
-          [this](const pb::Attempt& attempt, const pb::Incident* incident) {
-            attempted_ = true;
-            if (attempt.rerun()) {
-              rerunning_ = attempt.entry();
-              process_.suspicion().reset();  // The plugin's own next try shows how the GPU is.
-            }
-            // What becomes of a suspect test waits for the GPU's health check.
-            if (!process_.suspicion()) suite_.Attempted(attempt, incident);
-            if (process_.suspicion() || process_.context_died()) Kill();
-          },
+      .attempted = std::bind_front(&Worker::OnAttempt, this),
       .stuck = [this] { KillAfterIncident(); },
       .recovered =
           [this] {
@@ -333,20 +323,42 @@ void Worker::KillAfterIncident() {
 void Worker::OnCleared(const std::vector<Pid>& survivors) {
   if (!survivors.empty()) process_.Survived(survivors);
   run_.console().EndEcho(id_);
-  const std::optional<Suspicion> suspicion = process_.suspicion();
-  if (!suspicion || run_.ending() >= pb::RunFinished::ENDING_CUT_OFF) return Leave();
   state_ = State::kInvestigated;
+  ++inquiries_;
+  const std::optional<Suspicion> suspicion = process_.suspicion();
+  if (!suspicion || run_.ending() >= pb::RunFinished::ENDING_CUT_OFF) return EndInquiry();
   suite_.health().Investigate(*suspicion, [this, suspicion](Health::Finding finding) {
     if (finding == Health::Finding::kExcused) last_words_.reset();
-    if (suspicion->attempt) suite_.Investigated(*suspicion->attempt, suspicion->incident, finding);
-    Leave();
+    if (suspicion->attempt) suite_.Investigated(*suspicion->attempt, &suspicion->incident, finding);
+    EndInquiry();
   });
 }
 
-void Worker::Leave() {
-  suite_.health().pool().Release(devices_);
-  state_ = State::kGone;
-  suite_.WorkerGone(id_, last_words_);
+void Worker::OnAttempt(const pb::Attempt& attempt, const pb::Incident* incident) {
+  attempted_ = true;
+  if (attempt.rerun()) {
+    rerunning_ = attempt.entry();
+    process_.suspicion().reset();  // The plugin's own next try shows how the GPU is.
+  }
+  if (process_.suspicion()) return Kill();
+  if (suite_.health().Doubts(attempt, devices_)) {
+    ++inquiries_;
+    suite_.health().Investigate(attempt, devices_, [this, attempt](Health::Finding finding) {
+      suite_.Investigated(attempt, nullptr, finding);
+      EndInquiry();
+    });
+  } else {
+    suite_.Attempted(attempt, incident);
+  }
+  if (process_.context_died()) Kill();
+}
+
+void Worker::EndInquiry() {
+  if (--inquiries_ == 0 && state_ == State::kInvestigated) {
+    suite_.health().pool().Release(devices_);
+    state_ = State::kGone;
+    suite_.WorkerGone(id_, last_words_);
+  }
   changed_();
 }
 

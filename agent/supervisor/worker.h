@@ -21,7 +21,7 @@ class Worker {
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
 
-  bool idle() const { return state_ == State::kIdle && !process_.faulted(); }
+  bool idle() const { return state_ == State::kIdle && !process_.faulted() && inquiries_ == 0; }
   bool gone() const { return state_ == State::kGone; }
   bool HasBrokenGpu() const;
   std::optional<RunStatus::Running> Status() const;
@@ -54,7 +54,8 @@ class Worker {
   void ExplainScriptExit(EntryId script, int code);
   void KillAfterIncident();
   void OnCleared(const std::vector<Pid>& survivors);
-  void Leave();
+  void OnAttempt(const pb::Attempt& attempt, const pb::Incident* incident);
+  void EndInquiry();
 
   Run& run_;
   Suite& suite_;
@@ -63,6 +64,7 @@ class Worker {
   State state_ = State::kBusy;
 
   DeviceIds devices_;
+  int inquiries_ = 0;  // Into its GPUs' health. What becomes of a test waits for the answer.
   std::optional<EntryId> script_;  // The file that it was launched as, with PyTorch's launcher.
   std::optional<EntryId> importing_;
   std::optional<EntryId> rerunning_;

@@ -48,6 +48,14 @@ bool MayBeCopyingData(const pb::Process& process) {
          });
 }
 
+// Data from outside the tree keeps waking it, as in a download. Only a main thread counts, because
+// any other may be listening to a heartbeat.
+bool IsReceiving(const pb::Process& process, const pb::Thread& thread, bool woken) {
+  const pb::Wait& wait = thread.wait();
+  return woken && thread.tid() == process.pid() && wait.kind() == pb::Wait::KIND_IO &&
+         wait.pids().empty() && !wait.internal() && !wait.files().empty();
+}
+
 }  // namespace
 
 Progress::Reading Progress::Observe(const pb::Snapshot& sample, Seconds now) {
@@ -113,7 +121,7 @@ Progress::ThreadReading Progress::ObserveThread(const pb::Process& process,
   if (const auto& wait = state.waits.current()) {
     NoteTimedWait(thread, *wait, change.armed, now, reading);
   }
-  bool moved = IsNovel(place);
+  bool moved = IsNovel(place) || IsReceiving(process, thread, change.woken);
   if (change.woken) {
     // A library that collects a child's output changes its variables for each line that the child
     // prints, however stuck that child is.

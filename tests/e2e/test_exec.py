@@ -113,3 +113,40 @@ def test_the_command_does_not_outlive_a_killed_torchdog(project):
     running.process.kill()
     guest.await_death()
     assert project.torchdog("report", running.wait().folder).status == 3
+
+
+def shell(project, script):
+    line = script.replace("EXEC", f"{TORCHDOG} exec --out out")
+    return project.spawn("bash", "-c", line).wait()
+
+
+def test_inherited_descriptors_reach_the_command(project):
+    shell(project, "EXEC -- sh -c 'cat $0 >&3; echo four >&4' <(echo three) 3>a 4>b")
+    assert [(project.path / name).read_text() for name in "ab"] == ["three\n", "four\n"]
+
+
+def test_a_tee_gets_to_finish(project):
+    shell(project, "EXEC -- bash -c 'exec > >(cat | tee log) 2>&1; seq 100000' > /dev/null")
+    assert (project.path / "log").read_text().endswith("\n100000\n")
+
+
+def test_a_reader_that_goes_ends_the_writer(project):
+    result = shell(project, "EXEC -- yes | head -n 1; exit ${PIPESTATUS[0]}")
+    assert result.status == 128 + signal.SIGPIPE
+    assert not (project.path / "out/incidents").exists()
+
+
+def test_a_reader_that_never_reads_does_not_hold_up_the_deadline(project):
+    running = project.start("--deadline", "2s", "--", "yes", command="exec", stdout=subprocess.PIPE)
+    assert running.wait().json["reason"] == "the deadline of 2s passed"
+    running.process.stdout.close()
+
+
+def test_a_user_signal_goes_to_the_command(project):
+    source = (
+        "import kit, signal, sys; signal.signal(signal.SIGUSR1, lambda *_: sys.exit(9)); kit.meet()"
+    )
+    running = project.start("--", project.python, "-c", source, command="exec")
+    project.meet()
+    running.process.send_signal(signal.SIGUSR1)
+    assert running.wait().status == 9

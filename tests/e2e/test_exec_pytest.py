@@ -245,3 +245,11 @@ def test_a_timeout_marker_is_honoured_without_its_plugin(project):
         "test_a.py", "import pytest\n@pytest.mark.timeout(1)\ndef test_a():\n    while 1: pass"
     )
     assert watch_pytest(project, "-p", "no:timeout").outcomes == {"test_a.py::test_a": "timed_out"}
+
+
+def test_two_projects_with_one_id_are_kept_apart(project):
+    for name, body in ("a", "assert 0"), ("b", "pass"):
+        project.write(f"{name}/pytest.ini", "[pytest]")
+        project.write(f"{name}/test_x.py", f"def test_x(): {body}")
+    result = watch(project, "sh", "-c", f"for p in a b; do {project.python} -m pytest $p; done")
+    assert result.outcomes == {"test_x.py::test_x": "failed", "b/test_x.py::test_x": "passed"}

@@ -148,3 +148,56 @@ def test_a_stall_shows_how_busy_the_gpu_was(project):
     project.write("test_a.py", "import kit\ndef test_a(): kit.native.hipDeviceSynchronize()")
     result = project.run("--stall-timeout", "4s")
     assert "The GPU was 97% busy, with 3 MB in use." in result.incident["evidence"]
+
+
+def test_a_gpus_error_has_it_probed(project):
+    fake_gpus.amd(project, "gfx942 gfx942")
+    project.write(
+        "test_a.py",
+        """
+        import gpus, pytest
+        @pytest.mark.parametrize("n", range(3))
+        def test_a(n):
+            if gpus.mine() == [0]:
+                gpus.break_mine("fault")
+                raise RuntimeError("miopenStatusUnknownError")
+        def test_b(): raise RuntimeError("miopenStatusBadParm")
+        """,
+    )
+    result = project.run("--jobs", "1")
+    assert (result.status, result.json["counts"]) == (3, {"passed": 3, "failed": 1})
+    assert (result.incident["kind"], result.incident["devices"]) == ("infra", [0])
+
+
+def test_a_gpu_that_is_lost_without_a_failure_is_not_green(project):
+    fake_gpus.amd(project, "gfx942")
+    project.write("test_a.py", "import gpus\ndef test_a(): gpus.break_mine('fault')")
+    result = project.run()
+    assert (result.status, result.incident["phase"]) == (3, "exit")
+
+
+def test_workers_that_share_a_broken_gpu_are_all_excused(project):
+    fake_gpus.amd(project, "gfx942")
+    project.write(
+        "test_a.py",
+        "import gpus, kit\ndef test_a(): kit.meet(); gpus.runtime.hipDeviceSynchronize()",
+    )
+    project.write(
+        "test_b.py",
+        "import gpus, kit\ndef test_b(): kit.meet(); gpus.runtime.hipDeviceSynchronize()",
+    )
+    running = project.start("--jobs", "2")
+    guests = [project.meet(), project.meet()]
+    project.write("gpu0", "abort")
+    for guest in guests:
+        guest.release()
+    result = running.wait()
+    assert (result.status, result.json["counts"]) == (3, {"not_run": 2})
+
+
+def test_exec_hides_a_gpu_that_is_broken_at_the_start(project):
+    fake_gpus.amd(project, "gfx942 gfx942 gfx942")
+    project.write("gpu1", "wrong")
+    words = [project.python, "-c", "import gpus, kit; kit.note(gpus.mine())"]
+    assert project.run("--", *words, command="exec").status == 1
+    assert gpus_used(project) == ["[0, 2]"]

@@ -144,11 +144,15 @@ def test_a_cpu_build_of_torch_cannot_use_the_gpu(suite):
     assert "torch 2.10.0+cpu is built for the CPU alone" in result.output
 
 
-def test_a_runtime_that_hangs_as_it_starts_is_abandoned(suite):
+@pytest.mark.skipif(Path("/dev/kfd").exists(), reason="sysfs would list this machine's GPUs")
+@pytest.mark.parametrize(("torch", "status"), [("2.10.0+cpu", 0), ("2.10.0+rocm7.14.0", 3)])
+def test_a_runtime_that_hangs_as_it_starts_is_abandoned(suite, torch, status):
     fake_gpus.amd(suite, "gfx942")
+    fake_gpus.torch(suite, torch)
     suite.write("runtime0", "hang")
     result = suite.run("--stall-timeout", "10s")
-    assert "HIP could not list the GPUs: it did not answer in 10s" in str(gpus_of(result)["gaps"])
+    assert "HIP could not list the GPUs: it did not answer in 10s" in result.output
+    assert result.status == status
     assert suite.survivors() == []
 
 

@@ -194,3 +194,34 @@ def test_on_a_gpu_a_serialised_try_names_the_kernel(project):
     result = repro(project, project.run("--stall-timeout", "2s"))
     assert "serialised: the last kernel was at::native::nll_loss" in result.output
     assert chosen(result) == ["test_a.py::test_a"]
+
+
+def test_the_culprit_may_be_a_file_that_was_only_imported(project):
+    project.write("test_a.py", "import os\nos.environ['X'] = '1'")
+    project.write(
+        "test_b.py",
+        "import os, uuid\ndef test_b(): assert 'X' not in os.environ, f'job {uuid.uuid4()}'",
+    )
+    result = repro(project, project.run(), "--tries", "1")
+    assert command_of(result).endswith("-m pytest test_a.py test_b.py::test_b")
+
+
+@pytest.mark.parametrize(
+    "source", ["import flag", "import os; flag = os.environ.get('PYTHONPATH')"]
+)
+def test_what_needs_its_wrapper_is_shown_with_it(project, source):
+    project.write("lib/flag.py", "")
+    project.write("test_a.py", f"{source}\ndef test_a(): assert 'lib' not in str(flag)")
+    script = f"PYTHONPATH=lib {project.python} -m pytest"
+    result = repro(project, project.run("--", "sh", "-c", script, command="exec"), "--tries", "1")
+    assert result.status == 1
+    assert command_of(result).endswith(f"sh -c '{script}'")
+
+
+def test_it_gets_one_working_gpu_as_its_worker_did(project):
+    fake_gpus.amd(project, "gfx942 gfx942 gfx942")
+    project.write("test_a.py", "import gpus, kit\ndef test_a(): kit.note(gpus.mine()); assert 0")
+    run = project.run("--jobs", "1")
+    project.write("gpu0", "wrong")
+    assert "GPU 0 (gfx942, 0000:10:00.0) failed its health check" in repro(project, run).output
+    assert [note.text for note in project.notes()] == ["[0]", "[1]", "[1]"]

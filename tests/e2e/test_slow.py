@@ -2,8 +2,10 @@
 
 import os
 import signal
+import socket
 import sys
 import textwrap
+import time
 
 import pytest
 
@@ -170,3 +172,25 @@ def test_starved_cpu_is_not_a_stall(project):
         "taskset", "-c", core, sys.executable, "-c", "import kit; kit.native.kit_compute(9)"
     )
     check_passed(project.run(*LIMITS))
+
+
+@pytest.mark.parametrize("timeout", [None, 30])
+def test_a_download_is_progress(project, timeout):
+    project.write(
+        "test_a.py",
+        f"""
+        import os, socket
+        def test_a():
+            address = "127.0.0.1", int(os.environ["PORT"])
+            with socket.create_connection(address, {timeout}) as link:
+                assert len(link.makefile("rb").read()) == 80
+        """,
+    )
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        running = project.start("--stall-timeout", "2s", env={"PORT": str(server.getsockname()[1])})
+        with server.accept()[0] as link:
+            # The slowness is the subject here, not a way to wait.
+            for _ in range(80):
+                link.sendall(b"x")
+                time.sleep(0.1)
+    assert running.wait().outcomes == {"test_a.py::test_a": "passed"}
