@@ -207,7 +207,7 @@ def test_the_culprit_may_be_a_file_that_was_only_imported(project):
 
 
 @pytest.mark.parametrize(
-    "source", ["import flag", "import os; flag = os.environ.get('PYTHONPATH')"]
+    "source", ["import flag", "import os; flag = os.environ['PYTHONPATH'][:3]"]
 )
 def test_what_needs_its_wrapper_is_shown_with_it(project, source):
     project.write("lib/flag.py", "")
