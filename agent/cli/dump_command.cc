@@ -48,7 +48,7 @@ int DumpTree(const Arguments& arguments) {
   if (!IsAlive(pid)) throw UsageError(fmt::format("there is no process {}", pid));
   const Settings settings = LoadSettings(arguments);
 
-  const pb::Snapshot snapshot = Capture(pid);
+  const pb::Snapshot snapshot = Capture(ProcessOf(pid));
   if (snapshot.processes().empty()) {
     throw MachineError(fmt::format("cannot read process {}: {}", pid,
                                    snapshot.gaps().empty() ? "it has ended" : snapshot.gaps(0)));

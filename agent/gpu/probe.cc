@@ -17,8 +17,9 @@ void ProbeDevice(Runtime& runtime, const pb::Device& device, pb::GpuReply& reply
   const auto works = [&](const char* step, Runtime::Status status) {
     if (status == Runtime::kSuccess) return true;
     const std::string text = fmt::format("{} gave {}", step, runtime.Describe(status));
-    // A full GPU is someone else's doing, and says nothing of its health.
-    status == Runtime::kOutOfMemory ? reply.set_untested(text) : reply.set_fault(text);
+    // A GPU that is full or taken is someone else's doing, and says nothing of its health.
+    const bool taken = status == Runtime::kOutOfMemory || status == Runtime::kInUse;
+    taken ? reply.set_untested(text) : reply.set_fault(text);
     return false;
   };
   int count = 0;

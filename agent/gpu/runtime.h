@@ -19,6 +19,7 @@ class Runtime {
   using Status = int;
   static constexpr Status kSuccess = 0;
   static constexpr Status kOutOfMemory = 2;
+  static constexpr Status kInUse = 46;  // CUDA, by another process in exclusive mode.
   using Memory = std::uintptr_t;
 
   virtual ~Runtime() = default;

@@ -55,7 +55,8 @@ std::string AskAgent(const Job& job, const Path& file) {
   std::uintmax_t size = 0;
   const auto settled = [&] {
     const std::uintmax_t before = std::exchange(size, SizeOf(file));
-    return size > 0 && size == before;
+    // The first byte, a blank line, comes before it has stopped the waves.
+    return size > 1 && size == before;
   };
   job.limit.Await(settled, kAgentSilence);
   return size > 0 ? ""

@@ -71,12 +71,15 @@ pb::GpuState ReadDebugAgentReport(std::istream& report) {
     const bool called = !wave.kernel.empty() && wave.kernel != wave.frame.function();
     return called ? Frames{wave.frame, GpuFrame(wave.kernel)} : Frames();
   };
-  // With no waves it prints a blank line, and anything else is a complaint.
-  if (waves.empty() && !unknown.empty()) {
-    return Unavailable(kDebugAgent, "the debug agent listed no waves, and wrote: " + unknown);
+  // It prints a blank line before it stops the waves, so an idle GPU looks like a wedged one.
+  if (waves.empty()) {
+    return Unavailable(kDebugAgent,
+                       "the debug agent listed no waves" +
+                           (unknown.empty() ? ": there are none, or it could not stop them"
+                                            : ", and wrote: " + unknown));
   }
   FoldWaves(waves, backtrace, state);
-  state.set_status(waves.empty() ? pb::GpuState::STATUS_IDLE : pb::GpuState::STATUS_BUSY);
+  state.set_status(pb::GpuState::STATUS_BUSY);
   return state;
 }
 

@@ -15,6 +15,7 @@
 
 #include "agent/os/event_loop.h"
 #include "agent/os/file.h"
+#include "agent/os/output.h"
 #include "agent/os/unique_fd.h"
 #include "common/error.h"
 
@@ -52,6 +53,7 @@ EventLoop::EventLoop() : impl_(std::make_unique<Impl>()) {
   struct sigaction hangup = {};
   sigaction(SIGHUP, nullptr, &hangup);
   if (hangup.sa_handler != SIG_IGN) impl_->signals.add(SIGHUP);  // nohup means what it says.
+  for (const int number : {SIGINT, SIGTERM, SIGHUP}) StopWaitingForReadersAt(number);
   impl_->AwaitSignal();
 }
 

@@ -8,11 +8,12 @@
 
 namespace torchdog {
 
-// Unbuffered. It waits for a slow reader, but gives up on one for good when the program is asked
-// to stop. Returns false if the reader has gone.
+// Unbuffered, so it waits for a slow reader. Returns false if the reader has gone.
 bool PrintNow(std::string_view text, std::FILE* stream = stdout);
 
-// Also gives up after this long from now.
+// After such a signal, or after this long from now, a reader that is stuck is given up for good.
+// The signal's own handler, which must be the same for each, still runs.
+void StopWaitingForReadersAt(int signal);
 void LimitWaitForReaders(Seconds limit);
 
 }  // namespace torchdog

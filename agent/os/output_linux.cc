@@ -6,6 +6,7 @@
 #include <csignal>
 #include <optional>
 #include <set>
+#include <utility>
 
 #include "agent/os/output.h"
 
@@ -26,37 +27,19 @@ Readers& TheReaders() {
   return readers;
 }
 
-// Holds back the signals that ask us to stop, so that one can be seen and still be handled later.
-class HeldSignals {
- public:
-  HeldSignals() {
-    sigemptyset(&held_);
-    for (const int number : {SIGINT, SIGTERM}) sigaddset(&held_, number);
-    sigprocmask(SIG_BLOCK, &held_, &before_);
-  }
-  HeldSignals(const HeldSignals&) = delete;
-  HeldSignals& operator=(const HeldSignals&) = delete;
-  ~HeldSignals() { sigprocmask(SIG_SETMASK, &before_, nullptr); }
+volatile std::sig_atomic_t asked_to_stop = 0;
+void (*next_handler)(int) = nullptr;
 
-  bool AnyArrived() const {
-    sigset_t pending;
-    sigpending(&pending);
-    sigandset(&pending, &pending, &held_);
-    return sigisemptyset(&pending) == 0;
-  }
-
- private:
-  sigset_t held_{};
-  sigset_t before_{};
-};
+void OnStopSignal(int number) {
+  asked_to_stop = 1;
+  next_handler(number);
+}
 
 bool AwaitRoom(int fd) {
   pollfd stream = {.fd = fd, .events = POLLOUT};
-  if (poll(&stream, 1, 0) > 0) return true;
-  const HeldSignals signals;
-  while (poll(&stream, 1, kLookEveryMs) <= 0) {
+  for (int ready = 0; (ready = poll(&stream, 1, kLookEveryMs)) <= 0;) {
     const std::optional<Clock::time_point>& limit = TheReaders().limit;
-    if (signals.AnyArrived() || (limit && Clock::now() > *limit)) return false;
+    if (ready == 0 && (asked_to_stop != 0 || (limit && Clock::now() > *limit))) return false;
   }
   return true;
 }
@@ -77,6 +60,14 @@ bool PrintNow(std::string_view text, std::FILE* stream) {
     text.remove_prefix(static_cast<std::size_t>(std::max<ssize_t>(size, 0)));
   }
   return true;
+}
+
+void StopWaitingForReadersAt(int signal) {
+  struct sigaction action = {};
+  sigaction(signal, nullptr, &action);
+  if (action.sa_handler == SIG_IGN || action.sa_handler == SIG_DFL) return;
+  next_handler = std::exchange(action.sa_handler, OnStopSignal);
+  sigaction(signal, &action, nullptr);
 }
 
 void LimitWaitForReaders(Seconds limit) {

@@ -19,6 +19,8 @@ Pid OwnPid();
 // Parents before their children, without `root` itself.
 std::vector<Pid> Descendants(Pid root);
 
+// Tools such as top -H show the ids of threads, which look the same.
+Pid ProcessOf(Pid thread);
 // Its parent first.
 std::vector<Pid> Ancestors(Pid pid);
 

@@ -97,6 +97,10 @@ std::vector<Pid> Descendants(Pid root) {
   return found;
 }
 
+Pid ProcessOf(Pid thread) {
+  return static_cast<Pid>(procfs::Field(procfs::Read(thread, "status"), "Tgid:").value_or(thread));
+}
+
 std::vector<Pid> Ancestors(Pid pid) {
   std::vector<Pid> ancestors;
   while (const auto stat = procfs::ParseStat(procfs::Read(pid, "stat"))) {

@@ -20,6 +20,7 @@ class GpuEvidence {
 
   // The driver's log is reported from here on.
   void BeginActivity() { log_.Mark(); }
+  void AddDriverLog(pb::Snapshot& snapshot) { log_.AddTo(snapshot); }
 
   // These call `done` before they return if no process uses a GPU.
 

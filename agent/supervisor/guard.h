@@ -38,6 +38,7 @@ class Guard {
   Target& target() { return target_; }
 
   void BeginActivity() { gpu_evidence_.BeginActivity(); }
+  void AddDriverLog(pb::Snapshot& snapshot) { gpu_evidence_.AddDriverLog(snapshot); }
   // Each of these withdraws a verdict whose host snapshot is still being taken.
   void Watch(const Limits& limits);
   void Moved();

@@ -14,6 +14,11 @@ namespace {
 // A thousand tests that fail in one library should not each wait for a probe.
 constexpr Seconds kBetweenDoubts{30};
 
+bool InvolvesGpu(const pb::Incident& incident) {
+  return incident.cause() == pb::Incident::CAUSE_GPU_WAIT || !incident.family().empty() ||
+         incident.kind() == pb::Incident::KIND_GPU_FAULT || !incident.kernel().empty();
+}
+
 // With these, PyTorch's tests pass by running nothing if there is no GPU.
 std::optional<std::string> VariableThatNeedsGpu() {
   if (GetVariable("PYTORCH_TEST_WITH_ROCM") == "1") return "PYTORCH_TEST_WITH_ROCM=1";
@@ -48,10 +53,12 @@ void Health::CheckAfter() {
 }
 
 void Health::Investigate(Suspicion suspicion, std::function<void(Finding)> done) {
-  const DeviceIds devices(suspicion.incident.devices().begin(), suspicion.incident.devices().end());
+  DeviceIds devices(suspicion.incident.devices().begin(), suspicion.incident.devices().end());
+  const std::optional<std::uint32_t> broken = FirstBroken(devices);
+  std::erase_if(devices, [this](auto id) { return pool_.IsBroken(id); });
   // Of the workers that share a GPU, it need not be the culprit that is investigated first.
-  if (const auto broken = FirstBroken(devices)) {
-    const Finding finding = Accuse(suspicion.incident.test());
+  if (broken && (devices.empty() || InvolvesGpu(suspicion.incident))) {
+    const Finding finding = Accuse(suspicion.incident.test(), *broken);
     if (finding == Finding::kExcused) {
       Excuse(std::move(suspicion), run_.machine().NameOf(*broken) + " is broken.");
     }
@@ -60,7 +67,7 @@ void Health::Investigate(Suspicion suspicion, std::function<void(Finding)> done)
   Probe(devices,
         [this, suspicion = std::move(suspicion), done = std::move(done)](const Faults& faults) {
           if (faults.empty()) return done(Finding::kGpuWorks);
-          const Finding finding = Accuse(suspicion.incident.test());
+          const Finding finding = Accuse(suspicion.incident.test(), faults.begin()->first);
           finding == Finding::kExcused ? Excuse(suspicion, Describe(faults))
                                        : RecordBroken(faults, suspicion.incident.phase());
           EndIfNoneWorks();
@@ -71,7 +78,8 @@ void Health::Investigate(Suspicion suspicion, std::function<void(Finding)> done)
 bool Health::Doubts(const pb::Attempt& failure, const DeviceIds& devices) {
   if (devices.empty() || failure.rerun() || !IsFailure(failure.outcome())) return false;
   if (FirstBroken(devices)) return true;
-  if (failure.family().empty()) return false;
+  // A worker that has run out of memory still holds it, so a probe could tell nothing.
+  if (failure.family().empty() || failure.family() == "out_of_memory") return false;
   const auto [last, is_new] = last_doubted_.try_emplace({devices, failure.family()}, run_.Now());
   if (!is_new && run_.Now() - last->second < kBetweenDoubts) return false;
   last->second = run_.Now();
@@ -86,7 +94,8 @@ void Health::Investigate(const pb::Attempt& failure, const DeviceIds& devices,
   }
   Probe(devices, [this, failure, done = std::move(done)](const Faults& faults) {
     if (faults.empty()) return done(Finding::kGpuWorks);
-    const Finding finding = Accuse(run_.ledger().entries()[failure.entry()].id);
+    const Finding finding =
+        Accuse(run_.ledger().entries()[failure.entry()].id, faults.begin()->first);
     RecordBroken(faults, pb::PHASE_CALL);
     if (finding == Finding::kExcused) Excuse(failure);
     EndIfNoneWorks();
@@ -110,9 +119,10 @@ std::optional<std::uint32_t> Health::FirstBroken(const DeviceIds& devices) const
   return broken == devices.end() ? std::nullopt : std::optional(*broken);
 }
 
-Health::Finding Health::Accuse(const std::string& test) {
-  return test.empty() || excused_tests_.insert(test).second ? Finding::kExcused
-                                                            : Finding::kBreaksGpus;
+Health::Finding Health::Accuse(const std::string& test, std::uint32_t device) {
+  const bool is_first =
+      test.empty() || excused_on_.try_emplace(test, device).first->second == device;
+  return is_first ? Finding::kExcused : Finding::kBreaksGpus;
 }
 
 void Health::Probe(const DeviceIds& devices, std::function<void(const Faults&)> done) {

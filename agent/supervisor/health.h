@@ -6,7 +6,6 @@
 #include <list>
 #include <map>
 #include <optional>
-#include <set>
 #include <string>
 
 #include "agent/gpu/gpu_call.h"
@@ -62,7 +61,7 @@ class Health {
   void Probe(const DeviceIds& devices, std::function<void(const Faults&)> done);
   void ProbeAll(pb::Phase phase);
   std::optional<std::uint32_t> FirstBroken(const DeviceIds& devices) const;
-  Finding Accuse(const std::string& test);
+  Finding Accuse(const std::string& test, std::uint32_t device);
   void Excuse(Suspicion suspicion, const std::string& why);
   void Excuse(pb::Attempt attempt);
   void RecordBroken(const Faults& faults, pb::Phase phase);
@@ -74,7 +73,7 @@ class Health {
   Run& run_;
   DevicePool pool_;
   std::list<Inquiry> inquiries_;
-  std::set<std::string> excused_tests_;
+  std::map<std::string, std::uint32_t> excused_on_;  // The broken device, by test.
   std::map<std::pair<DeviceIds, std::string>, Seconds> last_doubted_;  // By family of error.
 };
 

@@ -78,7 +78,6 @@ void Run::Loop(const Callbacks& callbacks) {
   const auto cut_off = [&](const std::string& reason) {
     if (std::exchange(winding_up, true)) return Stop();  // Asked twice: no more waiting.
     End(pb::RunFinished::ENDING_CUT_OFF, reason);
-    LimitWaitForReaders(Seconds(0));
     deadline.Start(kTimeToWindUp, [this] { Stop(); });
     callbacks.cut_off(reason);
   };

@@ -193,6 +193,8 @@ bool WatchedProcess::BlameDeadContext(const pb::Attempt& failure, pb::Incident& 
         "The context could not be checked after earlier tests, so one of them may be the cause. "
         "`torchdog repro` can tell.");
   }
+  incident.mutable_snapshot()->add_gaps("no stacks were taken, because the test had ended");
+  if (!guard_.target().devices.empty()) guard_.AddDriverLog(*incident.mutable_snapshot());
   DiagnoseGpuFault(error, incident);
   return true;
 }

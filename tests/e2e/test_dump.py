@@ -1,6 +1,7 @@
 """`torchdog dump` on live processes."""
 
 import json
+import os
 
 import pytest
 from harness import TORCHDOG, functions
@@ -32,6 +33,16 @@ def test_the_whole_tree_is_shown_and_lives_on(project):
 
     child.release()
     assert running.wait().status == 42
+
+
+def test_a_threads_id_stands_for_its_process(project):
+    source = "import threading, kit; threading.Thread(target=kit.meet).start()"
+    pid = project.spawn(project.python, "-c", source).process.pid
+    project.meet()
+    (thread,) = set(os.listdir(f"/proc/{pid}/task")) - {str(pid)}
+    assert (
+        json.loads(project.torchdog("dump", "--json", thread).output)["processes"][0]["pid"] == pid
+    )
 
 
 def test_torchdog_leaves_itself_out(project):

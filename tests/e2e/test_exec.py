@@ -142,6 +142,16 @@ def test_a_reader_that_never_reads_does_not_hold_up_the_deadline(project):
     running.process.stdout.close()
 
 
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_reader_that_never_reads_does_not_hold_up_a_cancel(project, number):
+    running = project.start("--", "yes", command="exec", stdout=subprocess.PIPE)
+    pipe = running.process.stdout
+    assert pipe.read(2) == b"y\n"
+    running.process.send_signal(number)
+    assert running.wait().json["reason"] == f"cancelled by {number.name}"
+    pipe.close()
+
+
 def test_a_user_signal_goes_to_the_command(project):
     source = (
         "import kit, signal, sys; signal.signal(signal.SIGUSR1, lambda *_: sys.exit(9)); kit.meet()"

@@ -201,3 +201,14 @@ def test_exec_hides_a_gpu_that_is_broken_at_the_start(project):
     words = [project.python, "-c", "import gpus, kit; kit.note(gpus.mine())"]
     assert project.run("--", *words, command="exec").status == 1
     assert gpus_used(project) == ["[0, 2]"]
+
+
+def test_under_exec_a_broken_gpu_excuses_only_what_used_it(project):
+    fake_gpus.amd(project, "gfx942 gfx942")
+    write_suite(project, "abort")
+    project.write("test_b.py", "import kit\ndef test_b(): kit.native.kit_write_to(16)")
+    pytest_on = f"{project.python} -m pytest"
+    found = "until grep -qs ^INFRA .out1/incidents/1/incident.txt; do :; done"
+    script = f"{pytest_on} test_a.py; {found}; {pytest_on} test_a.py; {pytest_on} test_b.py"
+    result = project.run("--", "sh", "-c", script, command="exec")
+    assert [incident["kind"] for incident in result.incidents] == ["infra", "infra", "crash"]

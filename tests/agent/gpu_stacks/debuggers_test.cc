@@ -280,8 +280,8 @@ wave_5: pc=0x40 (kernel_code_entry=not available) (running)
   EXPECT_EQ(state.waves(2).frames(0).file(), "/src/old.cpp");
 }
 
-TEST(DebugAgent, IsIdleOnlyForABlankReport) {
-  EXPECT_EQ(AgentReport("\n").status(), State::STATUS_IDLE);
+TEST(DebugAgent, NeverShowsThatAGpuIsIdle) {
+  EXPECT_EQ(AgentReport("\n").status(), State::STATUS_UNAVAILABLE);
   EXPECT_EQ(AgentReport("rocm-debug-agent: error: no\n").status(), State::STATUS_UNAVAILABLE);
 }
 
