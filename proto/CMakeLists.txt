@@ -11,3 +11,4 @@ endforeach()
 
 torchdog_library(proto SOURCES ${sources} PUBLIC protobuf::libprotobuf)
 target_compile_options(torchdog_proto PRIVATE -w)
+set_target_properties(torchdog_proto PROPERTIES UNITY_BUILD OFF)  # Its files share static names.

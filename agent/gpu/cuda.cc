@@ -10,7 +10,7 @@ namespace {
 
 constexpr int kCapabilityMajor = 75;
 constexpr int kCapabilityMinor = 76;
-constexpr int kTextBytes = 256;
+constexpr int kNameBytes = 256;
 
 class Cuda final : public Runtime {
  public:
@@ -79,8 +79,8 @@ class Cuda final : public Runtime {
     int handle = 0;
     if (cuda_.Call("cuDeviceGet", &handle, index) != kSuccess) return;
     const auto text = [&](const char* function) {
-      std::array<char, kTextBytes> buffer{};
-      cuda_.Call(function, buffer.data(), kTextBytes - 1, handle);
+      std::array<char, kNameBytes> buffer{};
+      cuda_.Call(function, buffer.data(), kNameBytes - 1, handle);
       return OneLine(buffer.data());
     };
     device.set_name(text("cuDeviceGetName"));

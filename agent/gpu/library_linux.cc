@@ -33,7 +33,8 @@ std::optional<Library> Library::Find(std::initializer_list<const char*> names, S
       Library library;
       library.handle_ = dlopen(wanted.c_str(), RTLD_LAZY | RTLD_LOCAL);
       if (link_map* map = nullptr; library.handle_ != nullptr) {
-        library.path_ = dlinfo(library.handle_, RTLD_DI_LINKMAP, &map) == 0 ? map->l_name : wanted;
+        const bool named = dlinfo(library.handle_, RTLD_DI_LINKMAP, static_cast<void*>(&map)) == 0;
+        library.path_ = named ? map->l_name : wanted;
         return library;
       }
       const std::string error = dlerror();

@@ -6,6 +6,7 @@
 #include <array>
 #include <csignal>
 #include <thread>
+#include <tuple>
 #include <utility>
 
 #include <boost/asio/io_context.hpp>
@@ -168,7 +169,7 @@ Stream::Stream(EventLoop& loop, int handle)
 Stream::~Stream() {
   impl_->reading = false;
   ErrorCode ignored;
-  (void)impl_->descriptor.close(ignored);
+  std::ignore = impl_->descriptor.close(ignored);
 }
 
 void Stream::Read(std::function<void(std::string_view)> on_data, std::function<void()> on_end) {
@@ -236,7 +237,7 @@ Listener::Listener(EventLoop& loop, Callback on_connection)
 
 Listener::~Listener() {
   ErrorCode ignored;
-  (void)impl_->descriptor.close(ignored);
+  std::ignore = impl_->descriptor.close(ignored);
 }
 
 const std::string& Listener::address() const { return impl_->address; }

@@ -125,7 +125,7 @@ Health::Finding Health::Accuse(const std::string& test, std::uint32_t device) {
   return is_first ? Finding::kExcused : Finding::kBreaksGpus;
 }
 
-void Health::Probe(const DeviceIds& devices, std::function<void(const Faults&)> done) {
+void Health::Probe(const DeviceIds& devices, const std::function<void(const Faults&)>& done) {
   const auto inquiry = inquiries_.insert(inquiries_.end(), Inquiry{.awaited = devices.size()});
   const Machine& machine = run_.machine();
   for (const std::uint32_t id : devices) {

@@ -58,7 +58,7 @@ class Health {
   };
 
   // `done` gets the devices that it has found to be broken.
-  void Probe(const DeviceIds& devices, std::function<void(const Faults&)> done);
+  void Probe(const DeviceIds& devices, const std::function<void(const Faults&)>& done);
   void ProbeAll(pb::Phase phase);
   std::optional<std::uint32_t> FirstBroken(const DeviceIds& devices) const;
   Finding Accuse(const std::string& test, std::uint32_t device);
