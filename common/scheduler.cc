@@ -11,8 +11,8 @@ namespace {
 
 // Quick tests are handed out in growing batches, to save round trips. Slow ones go singly, so that
 // none is held up behind another while a worker is idle.
-constexpr std::size_t kLargestBatch = 128;
-constexpr Seconds kQuickBatch{0.05};
+constexpr std::size_t kLargestBatch = 256;
+constexpr Seconds kQuickBatch{0.2};
 
 }  // namespace
 

@@ -40,7 +40,7 @@ Recorder::Recorder(const Path& journal, std::function<Seconds()> clock)
 void Recorder::Record(pb::Event event) {
   const auto time = std::chrono::duration_cast<std::chrono::milliseconds>(clock_());
   event.set_time_ms(static_cast<std::uint64_t>(time.count()));
-  MendText(event);
+  if (!event.has_phase_started()) MendText(event);  // Most events are these, and have no text.
   ledger_.Apply(event, writer_.Append(event));
   // Nobody is told of an incident that a kill could still lose.
   if (event.has_incident()) Flush();

@@ -212,11 +212,11 @@ class SchedulerWithAFile : public testing::Test {
 };
 
 TEST_F(SchedulerWithAFile, BatchesGrowWhileTestsAreQuick) {
-  for (const std::size_t size : {1U, 2U, 4U, 8U, 16U, 32U, 64U, 128U, 128U}) {
+  for (const std::size_t size : {1U, 2U, 4U, 8U, 16U, 32U, 64U, 128U, 256U}) {
     EXPECT_EQ(RunBatch(Seconds(0)), size);
   }
   RunBatch(Seconds(1));
-  EXPECT_EQ(RunBatch(Seconds(1)), 64);
+  EXPECT_EQ(RunBatch(Seconds(1)), 128);
 }
 
 TEST_F(SchedulerWithAFile, AnOrderNamesTheLikelyNextTest) {

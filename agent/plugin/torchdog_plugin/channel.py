@@ -7,7 +7,7 @@ descriptor, so functions are imported by name and each descriptor is checked bef
 from __future__ import annotations
 
 from _thread import RLock
-from collections.abc import Iterable
+from collections.abc import Sequence
 from os import getpid, read, write
 from typing import Callable
 
@@ -30,8 +30,11 @@ def _unescape(field: str) -> str:
     return "\\".join(piece.replace("\\t", "\t").replace("\\n", "\n") for piece in pieces)
 
 
-def _line(fields: Iterable[str]) -> str:
-    return "\t".join([_escape(field) for field in fields]) + "\n"
+def _line(fields: Sequence[str]) -> str:
+    line = "\t".join(fields)
+    if "\\" in line or "\n" in line or line.count("\t") >= len(fields):
+        line = "\t".join(map(_escape, fields))
+    return line + "\n"
 
 
 def split_line(line: str) -> list[str]:

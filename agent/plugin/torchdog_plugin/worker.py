@@ -13,7 +13,7 @@ from .collection import Collector
 from .reporter import Reporter
 
 # A batch is cut short after this long, so the supervisor soon regains its say over the rest.
-_BATCH_SECONDS = 0.1
+_BATCH_SECONDS = 0.4
 
 
 class _Neighbour(pytest.Item):
