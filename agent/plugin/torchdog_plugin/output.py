@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from os import SEEK_END, lseek
 from typing import Any
 
 import pytest
@@ -21,6 +22,20 @@ def shorten(text: str) -> str:
         return text
     half, cut = _LONGEST_TEXT // 2, len(text) - _LONGEST_TEXT
     return f"{text[:half]}\n[... {cut} characters cut ...]\n{text[-half:]}"
+
+
+def _skip_when_empty(capture: Any) -> None:
+    """pytest reads and truncates its file after each phase, which is a tenth of a quick test."""
+    snap, fd = capture.snap, capture.tmpfile.fileno()
+
+    def snap_unless_empty() -> object:
+        try:
+            empty = lseek(fd, 0, SEEK_END) == 0
+        except OSError:
+            empty = False
+        return capture.EMPTY_BUFFER if empty else snap()
+
+    capture.snap = snap_unless_empty
 
 
 class Output:
@@ -43,6 +58,7 @@ class Output:
             else:
                 # The supervisor keeps these files open, and reads them if we die in mid-phase.
                 self._channel.queue("capture", path_from_outside(capture.tmpfile.fileno()))
+                _skip_when_empty(capture)
         self._streams_pass_through = method == "sys"
 
     def forward(self, sections: Sequence[tuple[str, str]]) -> None:
