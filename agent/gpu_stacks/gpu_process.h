@@ -34,6 +34,8 @@ class GpuProcess {
 
   // By descriptor. A file that has been deleted has the name that it had.
   std::map<int, std::string> OpenFiles() const;
+  // The end of what it has written to its standard streams, where they are files, as under pytest.
+  std::string LatestOutput() const;
   // Writes up to `size` bytes to a pipe that it reads, without blocking. False if that fails.
   bool Poke(int pipe, std::size_t size) const;
 

@@ -78,6 +78,20 @@ std::map<int, std::string> GpuProcess::OpenFiles() const {
   return files;
 }
 
+std::string GpuProcess::LatestOutput() const {
+  constexpr std::uint64_t kTailBytes = 64 << 10;
+  std::string output;
+  for (const int fd : {STDOUT_FILENO, STDERR_FILENO}) {
+    const Path path = fmt::format("/proc/{}/fd/{}", pid_, fd);
+    std::error_code ignored;
+    if (!std::filesystem::is_regular_file(path, ignored)) continue;
+    if (const std::optional<File> file = File::OpenToRead(path)) {
+      output += file->ReadAt(std::max(file->Size(), kTailBytes) - kTailBytes, kTailBytes) + "\n";
+    }
+  }
+  return output;
+}
+
 bool GpuProcess::Poke(int pipe, std::size_t size) const {
   // By its descriptor, because another process may have taken the pipe's name since.
   const std::string path = fmt::format("/proc/{}/fd/{}", pid_, pipe);

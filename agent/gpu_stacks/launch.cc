@@ -40,6 +40,7 @@ void AddCoreDumps(Variables& variables, const Path& cores, const Path& folder) {
   Offer(variables, "CUDA_COREDUMP_PIPE", folder / "cuda-pipe.%p");
   Offer(variables, "CUDA_COREDUMP_FILE", (cores.empty() ? folder : cores) / "cudacore.%p");
   Offer(variables, "CUDA_COREDUMP_GENERATION_FLAGS", kSmallCudaDump);
+  Offer(variables, "CUDA_COREDUMP_SHOW_PROGRESS", "1");
   if (!cores.empty()) {
     Offer(variables, "CUDA_ENABLE_COREDUMP_ON_EXCEPTION", "1");
     Offer(variables, "HSA_COREDUMP_PATTERN", cores / "gpucore.%p");

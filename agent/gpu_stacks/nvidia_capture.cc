@@ -6,6 +6,7 @@
 #include "agent/gpu_stacks/capture.h"
 #include "agent/gpu_stacks/cuda_gdb.h"
 #include "agent/gpu_stacks/debugger.h"
+#include "agent/gpu_stacks/dump_progress.h"
 #include "agent/gpu_stacks/tools.h"
 #include "agent/gpu_stacks/waves.h"
 
@@ -39,15 +40,22 @@ std::string TriggerDump(const Job& job) {
          "triggered core dumps are turned off";
 }
 
-// The driver says that it has finished only in the process's own output.
-bool AwaitDump(const Job& job, const Path& core) {
+// Returns why there is no whole dump, or nothing. The driver's own word counts where it can be
+// read. Otherwise a file that is closed and no longer grows must do.
+std::string AwaitDump(const Job& job, const Path& core) {
+  std::optional<DumpProgress> progress;
   std::uintmax_t size = 0;
   const auto whole = [&] {
     std::error_code error;
     const std::uintmax_t before = std::exchange(size, std::filesystem::file_size(core, error));
+    progress = ReadDumpProgress(job.process.LatestOutput());
+    if (error || (progress && job.process.Expand(progress->file) != core)) progress.reset();
+    if (progress) return progress->done;
     return !error && size > 0 && size == before && !DescriptorOf(job.process, core);
   };
-  return job.limit.Part(0.5).Await(whole, kDumpPoll);
+  if (job.limit.Part(0.5).Await(whole, kDumpPoll)) return "";
+  return "the CUDA driver did not write its core dump in time" +
+         (progress ? "; it last said: " + progress->step : "");
 }
 
 }  // namespace
@@ -69,7 +77,7 @@ void CaptureNvidia(const Job& job) {
     return fail(fmt::format("{} is in the way; put %p in CUDA_COREDUMP_FILE", core.string()));
   }
   if (const std::string why = exists ? "" : TriggerDump(job); !why.empty()) return fail(why);
-  if (!AwaitDump(job, core)) return fail("the CUDA driver did not write its core dump in time");
+  if (const std::string why = AwaitDump(job, core); !why.empty()) return fail(why);
   Debugger debugger(*found.path, job.limit);
   job.report(ReadWithCudaGdb(debugger.Asker(), core));
   // The process may recover, and this must not be taken for its next dump.

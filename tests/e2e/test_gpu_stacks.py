@@ -206,12 +206,19 @@ def test_a_debugger_that_dies_does_not_leave_a_child_stopped(amd):
     assert len(amd.notes()) == 1
 
 
-def test_a_cuda_hang_is_read_from_a_triggered_dump(nvidia):
+@pytest.mark.parametrize("capture", ["fd", "no"])
+def test_a_cuda_hang_is_read_from_a_triggered_dump(nvidia, capture):
     write_test(nvidia, "fake_driver.arm_cuda_dump()", HANG)
-    result = nvidia.run(*QUICK)
+    result = nvidia.run(*QUICK, "--", f"--capture={capture}")
     assert result.incident["signature"] == f"v1 hang: kernel {KERNEL}"
     assert f"4 warps of {KERNEL}:\n      wait_for_flag" in result.output
     assert not (result.folder / "gpu-cores").exists()
+
+
+def test_a_dump_that_the_driver_has_not_finished_is_not_read(nvidia):
+    write_test(nvidia, "fake_driver.arm_cuda_dump('Writing out device table')", HANG)
+    result = nvidia.run(*QUICK, "--gpu-stacks-timeout", "6s")
+    assert gpu_state(result)["gaps"][0].endswith("it last said: Writing out device table")
 
 
 def test_a_cuda_process_with_no_pipe_is_unavailable(nvidia):

@@ -4,6 +4,7 @@
 #include <fstream>
 
 #include "agent/gpu_stacks/driver_log.h"
+#include "agent/gpu_stacks/dump_progress.h"
 #include "agent/gpu_stacks/flight_record.h"
 #include "agent/gpu_stacks/kernel_log.h"
 #include "agent/gpu_stacks/pickle.h"
@@ -16,6 +17,19 @@ using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using Logged = pb::DriverMessage;
 using namespace std::string_literals;  // NOLINT(google-build-using-namespace)
+
+TEST(DumpProgress, FollowsTheLatestDump) {
+  std::string output = "coredump: All done (took 01s)\nsome test output\n";
+  EXPECT_FALSE(ReadDumpProgress(output));
+  output += "..[09:00:00.1] coredump: Writing ELF file to /a b/core.7\r\n";
+  output += "[09:00:00.2] coredump: Writing done\n";
+  EXPECT_THAT(ReadDumpProgress(output).value(),
+              testing::FieldsAre("/a b/core.7", "Writing done", false));
+  output += "[09:00:00.3] coredump: All done (took 00s)\n";
+  EXPECT_TRUE(ReadDumpProgress(output).value().done);
+  output += "[09:00:09.0] coredump: Writing ELF file to core.8\n";
+  EXPECT_FALSE(ReadDumpProgress(output).value().done);
+}
 
 TEST(DriverLog, ClassifiesLinesWhateverTheirPrefix) {
   const std::vector<std::tuple<std::string, Logged::Kind, bool>> cases = {

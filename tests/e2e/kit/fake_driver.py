@@ -28,11 +28,18 @@ def serve_pipe(path, respond):
     threading.Thread(target=serve, daemon=True).start()
 
 
-def arm_cuda_dump():
+def arm_cuda_dump(last_words="All done (took 00s)"):
+    def say(step):
+        if os.environ.get("CUDA_COREDUMP_SHOW_PROGRESS") == "1":
+            os.write(2, f"[10:00:00.000001] coredump: {step}\n".encode())
+
     def dump():
         kit.note("dump")
-        with open(own(os.environ["CUDA_COREDUMP_FILE"]), "w") as core:
+        path = own(os.environ["CUDA_COREDUMP_FILE"])
+        say(f"Writing ELF file to {path}")
+        with open(path, "w") as core:
             core.write("begin end")
+        say(last_words)
 
     assert os.environ["CUDA_ENABLE_USER_TRIGGERED_COREDUMP"] == "1"
     serve_pipe(own(os.environ["CUDA_COREDUMP_PIPE"]), dump)
