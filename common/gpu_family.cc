@@ -1,5 +1,8 @@
 #include "common/gpu_family.h"
 
+#include <utility>
+#include <vector>
+
 #include "common/test_id.h"
 #include "common/yaml.h"
 #include "embedded/configs.h"
@@ -7,8 +10,15 @@
 namespace torchdog {
 
 std::string GpuFamily(const std::string& arch) {
-  for (const auto& family : yaml::Parse(embedded::Configs().at("gpu_families.yaml"))) {
-    if (MatchesPattern(family.second.Scalar(), arch)) return family.first.Scalar();
+  static const auto kFamilies = [] {
+    std::vector<std::pair<std::string, std::string>> families;
+    for (const auto& family : yaml::Parse(embedded::Configs().at("gpu_families.yaml"))) {
+      families.emplace_back(family.first.Scalar(), family.second.Scalar());
+    }
+    return families;
+  }();
+  for (const auto& [family, pattern] : kFamilies) {
+    if (MatchesPattern(pattern, arch)) return family;
   }
   return arch;
 }

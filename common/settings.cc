@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "common/error.h"
+#include "common/labels.h"
 #include "common/test_id.h"
 #include "common/text.h"
 #include "common/yaml.h"
@@ -18,29 +19,6 @@ constexpr std::size_t kMostJobs = 1024;
 constexpr std::size_t kMostShards = 100'000;
 constexpr std::size_t kLargestCount = 1'000'000;
 
-std::size_t ToCount(std::string_view text, std::size_t least, std::size_t most) {
-  const auto count = ParseUnsigned(Trim(text));
-  if (!count || *count < least || *count > most) {
-    throw UsageError(fmt::format("expected a whole number from {} to {}", least, most));
-  }
-  return *count;
-}
-
-Seconds ToDuration(std::string_view text) {
-  constexpr Seconds kLongest = std::chrono::years(1);
-  const auto duration = ParseDuration(text);
-  if (!duration || *duration <= Seconds(0) || *duration > kLongest) {
-    throw UsageError("expected a duration above zero, such as 90s, 15m or 1h30m");
-  }
-  return *duration;
-}
-
-bool ToSwitch(const std::string& text) {
-  if (RE2::FullMatch(text, "(?i)true|yes|on|1")) return true;
-  if (RE2::FullMatch(text, "(?i)false|no|off|0")) return false;
-  throw UsageError("expected true or false");
-}
-
 Shard ToShard(const std::string& text) {
   Shard shard;
   if (!RE2::FullMatch(text, R"((\d+)/(\d+))", &shard.index, &shard.count) || shard.index < 1 ||
@@ -48,6 +26,16 @@ Shard ToShard(const std::string& text) {
     throw UsageError("expected I/N with I from 1 to N, such as 2/6");
   }
   return shard;
+}
+
+std::string ToServer(const std::string& text) {
+  constexpr int kHighestPort = 65535;
+  int port = 0;
+  if (!RE2::FullMatch(text, R"((?:[\w.-]+|\[[\da-fA-F:.]+\]):(\d+))", &port) || port < 1 ||
+      port > kHighestPort) {
+    throw UsageError("expected HOST:PORT of its gRPC port, such as ci.example.com:7878");
+  }
+  return text;
 }
 
 Launcher ToLauncher(std::string_view text) {
@@ -146,6 +134,29 @@ void AddLabels(Settings& settings, const YAML::Node& labels) {
 
 }  // namespace
 
+std::size_t ToCount(std::string_view text, std::size_t least, std::size_t most) {
+  const auto count = ParseUnsigned(Trim(text));
+  if (!count || *count < least || *count > most) {
+    throw UsageError(fmt::format("expected a whole number from {} to {}", least, most));
+  }
+  return *count;
+}
+
+Seconds ToDuration(std::string_view text) {
+  constexpr Seconds kLongest = std::chrono::years(10);
+  const auto duration = ParseDuration(text);
+  if (!duration || *duration <= Seconds(0) || *duration > kLongest) {
+    throw UsageError("expected a duration above zero, such as 90s, 15m or 1h30m");
+  }
+  return *duration;
+}
+
+bool ToSwitch(const std::string& text) {
+  if (RE2::FullMatch(text, "(?i)true|yes|on|1")) return true;
+  if (RE2::FullMatch(text, "(?i)false|no|off|0")) return false;
+  throw UsageError("expected true or false");
+}
+
 Settings::Settings() : frames(FrameRules::BuiltIn()), errors(ErrorFamilies::BuiltIn()) {
   AddIsolationRules(*this, yaml::Parse(embedded::Configs().at("isolation.yaml")));
 }
@@ -212,12 +223,29 @@ const std::vector<Option>& Options() {
        [](Settings& s, Text v) { s.shard = ToShard(v); }},
       {"timings", "FILE", "Balance shards by an earlier results.json, the same for every shard",
        [](Settings& s, Text v) { s.timings = v; }},
+      {"test_times", "FILE", "Order files that have no history by PyTorch's test-times.json",
+       [](Settings& s, Text v) { s.test_times = v; }},
       {"launcher", "NAME", "pytest (default), or pytorch for `python test_x.py --use-pytest`",
        [](Settings& s, Text v) { s.launcher = ToLauncher(v); }},
       {"isolate", "GLOB=WHAT", "Give each matching file, or each test, a fresh process: file, test",
        Isolate, true},
       {"label", "KEY=VALUE", "Record a label with the run, or correct a detected one", SetLabel,
        true},
+      {"server", "HOST:PORT", "The torchdog-server that keeps the results",
+       [](Settings& s, Text v) { s.server = ToServer(v); }},
+      {"run", "KEY", "The run on that server. All that give one key and labels share its work",
+       [](Settings& s, Text v) {
+         CheckName("a key", v);
+         s.run = v;
+       }},
+      {"token_file", "FILE", "Holds the server's token (default: the variable TORCHDOG_TOKEN)",
+       [](Settings& s, Text v) { s.token_file = v; }},
+      {"tls", "", "Use TLS to the server, and trust the system's authorities",
+       [](Settings& s, Text v) { s.tls = ToSwitch(v); }},
+      {"tls_ca", "FILE", "Use TLS to the server, and trust only this authority",
+       [](Settings& s, Text v) { s.tls_ca = v; }},
+      {"server_timeout", "TIME", "How long to wait for a server that has gone (default: 5m)",
+       [](Settings& s, Text v) { s.server_timeout = ToDuration(v); }},
   };
   return kOptions;
 }

@@ -56,7 +56,15 @@ struct Settings {
   bool gpu_core_dumps = false;
   Shard shard;
   std::string timings;
+  std::string test_times;
   Launcher launcher = Launcher::kPytest;
+  std::string server;  // Empty for none.
+  std::string run;
+  std::int64_t cell = 0;  // Of a matrix, when a standing agent starts the run.
+  std::string token_file;
+  bool tls = false;
+  std::string tls_ca;
+  Seconds server_timeout{5 * 60};
   std::map<std::string, std::string> labels;
   std::vector<IsolationRule> isolation;
   FrameRules frames;
@@ -80,6 +88,11 @@ struct Option {
 };
 
 const std::vector<Option>& Options();
+
+// These read one value. They throw UsageError, saying what was expected.
+std::size_t ToCount(std::string_view text, std::size_t least, std::size_t most);
+Seconds ToDuration(std::string_view text);
+bool ToSwitch(const std::string& text);
 
 // Throws UsageError, with the line.
 void ApplyYaml(Settings& settings, std::string_view text);

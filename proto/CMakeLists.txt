@@ -1,6 +1,7 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 set(sources "")
-foreach(name environment gpu_helper gpu_stacks helpers history journal snapshot)
+foreach(name api environment fleet gpu_helper gpu_stacks helpers history journal service snapshot
+             stored uplink)
   add_custom_command(
     OUTPUT ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h
     COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated}
@@ -8,6 +9,8 @@ foreach(name environment gpu_helper gpu_stacks helpers history journal snapshot)
     DEPENDS ${name}.proto)
   list(APPEND sources ${generated}/proto/${name}.pb.cc)
 endforeach()
+# These few and small messages are not worth the time that optimising them takes.
+set_source_files_properties(${generated}/proto/api.pb.cc PROPERTIES COMPILE_OPTIONS -O1)
 
 torchdog_library(proto SOURCES ${sources} PUBLIC protobuf::libprotobuf)
 target_compile_options(torchdog_proto PRIVATE -w)

@@ -46,7 +46,8 @@ install_build_tools() {
   if is_debian_12; then boost=libboost1.81-dev; fi # Its default Boost has no Process v2.
   install_packages g++ cmake ninja-build pkg-config "$boost" libprotobuf-dev protobuf-compiler \
     libfmt-dev libyaml-cpp-dev libdw-dev libelf-dev libcli11-dev libre2-dev libpugixml-dev \
-    nlohmann-json3-dev zlib1g-dev libgtest-dev libgmock-dev
+    nlohmann-json3-dev zlib1g-dev libgrpc++-dev libsqlite3-dev libspdlog-dev libssl-dev \
+    libzstd-dev libgtest-dev libgmock-dev
 }
 
 # has_module PYTHON NAME. Importing torch to find out would take seconds.

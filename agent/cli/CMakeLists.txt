@@ -1,9 +1,8 @@
 torchdog_library(cli
   SOURCES cli.cc doctor_command.cc dump_command.cc exec_command.cc options.cc report_command.cc
-          repro_command.cc run_command.cc
+          repro_command.cc run_command.cc upload_command.cc
   USES doctor supervisor
-  PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json)
-target_compile_definitions(torchdog_cli PRIVATE TORCHDOG_VERSION="${PROJECT_VERSION}")
+  PRIVATE nlohmann_json::nlohmann_json)
 
 add_executable(torchdog main.cc)
 target_link_libraries(torchdog PRIVATE torchdog_cli)

@@ -1,12 +1,9 @@
 #pragma once
 
-#include <string>
-#include <vector>
+#include "common/command_line.h"
 
 namespace torchdog {
 
-// Runs the command that `words` name, and returns the exit status. Throws UsageError or
-// MachineError.
-int RunCommandLine(const std::vector<std::string>& words);
+Program Torchdog();
 
 }  // namespace torchdog

@@ -8,7 +8,7 @@
 #include "agent/cli/options.h"
 #include "agent/doctor/doctor.h"
 #include "agent/report/console.h"
-#include "agent/report/json.h"
+#include "common/json.h"
 #include "common/text.h"
 
 namespace torchdog {
@@ -40,8 +40,7 @@ std::string AsJson(const Checkup& checkup) {
                       {"detail", detail},
                       {"remedy", remedy.empty() ? Json() : Json(remedy)}});
   }
-  return Dump({{"checks", checks}, {"environment", EnvironmentJson(checkup.environment)}}, 1) +
-         "\n";
+  return Dump({{"checks", checks}, {"environment", ToJson(checkup.environment)}}, 1) + "\n";
 }
 
 int Doctor(const Arguments& arguments) {

@@ -15,10 +15,27 @@ Command ExecCommand() {
       .statuses =
           R"(Exit status: the command's own if that is not 0, else 1 if anything hung or crashed.
 It is 2 for wrong usage, and 3 if torchdog was cancelled or met its deadline.)",
-      .flags = SettingsFlags({"python", "out", "overwrite", "stall_timeout", "test_timeout",
-                              "fixed_stall_timeout", "deadline", "max_incidents",
-                              "allow_flaky_incidents", "gpus", "require_gpu", "gpu_stacks_timeout",
-                              "gpu_debug_agent", "gpu_core_dumps", "label"}),
+      .flags = SettingsFlags({"python",
+                              "out",
+                              "overwrite",
+                              "stall_timeout",
+                              "test_timeout",
+                              "fixed_stall_timeout",
+                              "deadline",
+                              "max_incidents",
+                              "allow_flaky_incidents",
+                              "gpus",
+                              "require_gpu",
+                              "gpu_stacks_timeout",
+                              "gpu_debug_agent",
+                              "gpu_core_dumps",
+                              "label",
+                              "server",
+                              "run",
+                              "token_file",
+                              "tls",
+                              "tls_ca",
+                              "server_timeout"}),
       .run = [](const Arguments& arguments) {
         if (arguments.operands.empty()) {
           throw UsageError("name a command to watch: torchdog exec -- COMMAND");

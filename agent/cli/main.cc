@@ -10,6 +10,7 @@
 #include "agent/gpu_stacks/gpu_inspector.h"
 #include "agent/os/keeper.h"
 #include "agent/os/system.h"
+#include "agent/uplink/uplink.h"
 #include "common/error.h"
 #include "common/text.h"
 
@@ -26,6 +27,7 @@ int Main(const std::vector<std::string>& words) {
   if (words == std::vector<std::string>{kKeeperCommand}) return RunKeeper();
   if (words == std::vector<std::string>{kInspectorCommand}) return RunInspector();
   if (words == std::vector<std::string>{kGpuCommand}) return RunGpuHelper();
+  if (words == std::vector<std::string>{kUplinkCommand}) return RunUplinkHelper();
   if (words == std::vector<std::string>{gpu_stacks::kGpuInspectorCommand}) {
     return gpu_stacks::RunGpuInspector();
   }
@@ -38,7 +40,7 @@ int Main(const std::vector<std::string>& words) {
   AdoptOrphans();
   int status = 0;
   try {
-    status = RunCommandLine(words);
+    status = RunCommandLine(Torchdog(), words);
   } catch (const UsageError& error) {
     status = Complain(error, kExitUsage);
   } catch (const std::exception& error) {

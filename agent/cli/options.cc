@@ -36,6 +36,8 @@ std::vector<Flag> SettingsFlags(std::initializer_list<std::string_view> names) {
   return flags;
 }
 
+std::vector<Flag> ServerFlags() { return SettingsFlags({"server", "token_file", "tls", "tls_ca"}); }
+
 Settings LoadSettings(const Arguments& arguments, Settings defaults) {
   Settings settings = std::move(defaults);
   const std::string config =

@@ -13,6 +13,9 @@ namespace torchdog {
 // --config, and the flags of the options that are named, or of all.
 std::vector<Flag> SettingsFlags(std::initializer_list<std::string_view> names = {});
 
+// Those that say how to reach a server.
+std::vector<Flag> ServerFlags();
+
 // These throw UsageError.
 Settings LoadSettings(const Arguments& arguments, Settings defaults = {});
 Timings LoadTimings(const Settings& settings);

@@ -28,6 +28,7 @@ Settings SettingsFor(const ReproCase& trouble, const Arguments& arguments) {
   settings.out = arguments.Last("--out");
   settings.overwrite = false;
   settings.shard = {};
+  settings.server.clear();
   settings.max_incidents = 0;
   std::ranges::find(Options(), "deadline", &Option::name)
       ->Apply(settings, arguments.Last("--budget", "30m"), "--budget");

@@ -75,6 +75,7 @@ std::vector<Check> SelfTest(Settings settings) {
   settings.require_gpu = true;
   settings.stall_timeout = std::min(settings.stall_timeout, kStallTimeout);
   settings.shard = {};
+  settings.server.clear();
   settings.launcher = Launcher::kPytest;
   const Path suite = folder.path() / "test_gpu.py";
   WriteFile(suite, embedded::Patients().at("test_gpu.py"));

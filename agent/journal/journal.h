@@ -20,6 +20,7 @@ class JournalWriter {
   Position Append(const pb::Event& event);
   // From now on, what was appended survives the death of this process.
   void Flush() { file_.Flush(); }
+  Position size() const { return size_; }
 
  private:
   File file_;
@@ -34,10 +35,10 @@ class JournalReader {
   // Visits the events up to the first that is torn or damaged. Returns how many bytes that left.
   std::uint64_t ForEach(const std::function<void(const pb::Event&, Position)>& visit);
   pb::Event At(Position position);
-
- private:
   // Moves `position` past the event, if there is a sound one.
   std::optional<pb::Event> Next(Position& position);
+
+ private:
   std::string_view Bytes(Position position, std::size_t size);
 
   Path path_;

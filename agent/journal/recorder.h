@@ -21,6 +21,7 @@ class Recorder {
   void Record(pb::Event event);
   void Flush() { writer_.Flush(); }
 
+  Position size() const { return writer_.size(); }
   const Ledger& ledger() const { return ledger_; }
 
  private:

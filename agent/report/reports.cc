@@ -1,9 +1,9 @@
 #include "agent/report/reports.h"
 
 #include "agent/report/incident_text.h"
-#include "agent/report/json.h"
 #include "agent/report/junit.h"
 #include "agent/report/results.h"
+#include "common/json.h"
 
 namespace torchdog {
 

@@ -6,7 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "agent/journal/run_folder.h"
-#include "agent/report/json.h"
+#include "common/json.h"
 #include "common/names.h"
 #include "common/signature.h"
 
@@ -81,7 +81,7 @@ void WriteResults(const Record& record, const Path& path) {
       kFormat, record.verdict.status, Dump(TextOrNull(record.verdict.reason)),
       Dump(record.ledger.Labels()), Dump(counts)));
   const pb::Environment& environment = record.ledger.runs().front().started.environment();
-  file.Write(fmt::format(" \"environment\": {},\n", Dump(EnvironmentJson(environment))));
+  file.Write(fmt::format(" \"environment\": {},\n", Dump(ToJson(environment))));
   file.Write(" \"incidents\": [");
   std::size_t written = 0;
   for (const Ledger::Incident& incident : record.ledger.incidents()) {

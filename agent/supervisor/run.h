@@ -11,7 +11,7 @@
 #include "agent/report/console.h"
 #include "agent/supervisor/history.h"
 #include "agent/supervisor/machine.h"
-#include "agent/supervisor/run_clock.h"
+#include "common/run_clock.h"
 #include "common/settings.h"
 
 namespace torchdog {

@@ -1,4 +1,4 @@
-#include "agent/report/json.h"
+#include "common/json.h"
 
 #include <fmt/core.h>
 
@@ -61,28 +61,36 @@ Json ToObject(const Json& entries) {
 
 }  // namespace
 
+bool IsAlwaysWhole(const google::protobuf::Descriptor& type) {
+  return type.file()->name() == "proto/api.proto";
+}
+
 Json ToJson(const Message& message) {
   std::vector<const FieldDescriptor*> fields;
-  message.GetReflection()->ListFields(message, &fields);
+  const google::protobuf::Descriptor& type = *message.GetDescriptor();
+  if (IsAlwaysWhole(type)) {
+    for (int i = 0; i < type.field_count(); ++i) fields.push_back(type.field(i));
+  } else {
+    message.GetReflection()->ListFields(message, &fields);
+  }
   Json object = Json::object();
   for (const FieldDescriptor* field : fields) {
     Json& value = object[field->name()];
     if (!field->is_repeated()) {
-      value = ValueOf(message, field, -1);
+      const bool is_null =
+          field->has_presence() && !message.GetReflection()->HasField(message, field);
+      if (!is_null) value = ValueOf(message, field, -1);
       continue;
     }
+    value = Json::array();
     for (int i = 0; i < message.GetReflection()->FieldSize(message, field); ++i) {
       value.push_back(ValueOf(message, field, i));
     }
     if (field->is_map()) value = ToObject(value);
   }
+  // The first GPU keeps its index of 0.
+  if (type.full_name() == "torchdog.pb.Device") object.emplace("index", 0);
   return object;
-}
-
-Json EnvironmentJson(const pb::Environment& environment) {
-  Json json = ToJson(environment);
-  if (!environment.gpus().devices().empty()) json["gpus"]["devices"][0]["index"] = 0;
-  return json;
 }
 
 std::string Dump(const Json& json, int indent) {

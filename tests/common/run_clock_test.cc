@@ -1,4 +1,4 @@
-#include "agent/supervisor/run_clock.h"
+#include "common/run_clock.h"
 
 #include <gtest/gtest.h>
 

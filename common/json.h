@@ -6,18 +6,15 @@
 #include <nlohmann/json_fwd.hpp>
 #include <string>
 
-#include "proto/environment.pb.h"
-
 namespace torchdog {
 
 using Json = nlohmann::ordered_json;
 
 // Unlike protobuf's own mapping: enums have their public names, 64-bit counts stay numbers, and
-// addresses are hex. Fields that are not set are left out.
+// addresses are hex. Fields that are not set are left out, except in the messages of api.proto.
 Json ToJson(const google::protobuf::Message& message);
 
-// As ToJson, but the first GPU keeps its index of 0.
-Json EnvironmentJson(const pb::Environment& environment);
+bool IsAlwaysWhole(const google::protobuf::Descriptor& type);
 
 // `indent` is -1 for one line.
 std::string Dump(const Json& json, int indent = -1);

@@ -1,0 +1,2 @@
+# In order: each may use only those before it.
+add_subdirectory(store)

@@ -1,0 +1,7 @@
+torchdog_library(store
+  SOURCES database.cc schema.cc
+  USES common
+  PRIVATE nlohmann_json::nlohmann_json PkgConfig::sqlite PkgConfig::zstd spdlog::spdlog
+          Threads::Threads)
+file(GLOB migrations CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} migrations/*.sql)
+torchdog_embed(torchdog_store Migrations BASE ${CMAKE_CURRENT_SOURCE_DIR} FILES ${migrations})
