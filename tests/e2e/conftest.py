@@ -4,6 +4,7 @@ import sys
 
 import pytest
 from harness import KIT, Project
+from servers import Server
 
 pytest.register_assert_rewrite("oracle")
 
@@ -35,3 +36,22 @@ def any_project(request, project):
     """A project for each interpreter in TEST_PYTHONS."""
     project.python = request.param
     return project
+
+
+@pytest.fixture
+def start_server(project):
+    """Starts a server with any options. Each has its own ports and data."""
+    servers = []
+
+    def start(*args, **options):
+        servers.append(Server(project, *args, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.close()
+
+
+@pytest.fixture
+def server(start_server):
+    return start_server("--lease-timeout", "5s")

@@ -117,12 +117,12 @@ class Result:
 class Running:
     def __init__(self, process, log, folder):
         self.process = process
-        self._log = log
+        self.log = log
         self._folder = folder
 
     def wait(self):
         status = self.process.wait(GIVE_UP_SECONDS)
-        output = self._log.read_text(errors="replace")
+        output = self.log.read_text(errors="replace")
         print(output)
         return Result(status, output, self._folder)
 
