@@ -17,6 +17,8 @@ int Severity(pb::Outcome outcome) {
   return outcome == pb::OUTCOME_NOT_RUN ? 0 : 2;
 }
 
+}  // namespace
+
 // Within a run the last attempt decides. Between merged runs the worst does, because a pass on one
 // machine is no retry of a failure on another.
 pb::Outcome FinalOutcome(std::span<const Ledger::Attempt> attempts) {
@@ -38,9 +40,15 @@ pb::Outcome FinalOutcome(std::span<const Ledger::Attempt> attempts) {
   return worst;
 }
 
-bool IsReported(const Ledger::Entry& entry) { return !entry.collected || !entry.attempts.empty(); }
-
-}  // namespace
+pb::Incident SummaryOf(const pb::Incident& incident) {
+  pb::Incident cleared = incident;
+  cleared.clear_snapshot();
+  cleared.clear_output();
+  cleared.clear_readings();
+  pb::Incident summary;  // A cleared string keeps its memory.
+  summary.MergeFrom(cleared);
+  return summary;
+}
 
 bool IsFailure(pb::Outcome outcome) {
   return outcome == pb::OUTCOME_FAILED || outcome == pb::OUTCOME_ERROR ||
@@ -60,6 +68,12 @@ void Ledger::Apply(const pb::Event& event, Position position) {
       run.files_left.insert(numbers_.back());
     }
     run.left_work_to_others |= event.files_found().left_to_other_shards() > 0;
+    if (event.files_found().has_sharing()) {
+      run.started.set_shard(1);
+      run.started.set_shard_count(1);
+    }
+  } else if (event.has_handover()) {
+    Hand(event.handover());
   } else if (event.has_file_collected()) {
     const EntryId file = Resolve(event.file_collected().file());
     entries_[file].collected = true;
@@ -167,18 +181,27 @@ void Ledger::AddAttempt(const pb::Attempt& attempt, Position position) {
 }
 
 void Ledger::AddIncident(const pb::Incident& incident, Position position) {
-  pb::Incident summary = incident;
-  summary.clear_snapshot();
-  summary.clear_output();
-  summary.clear_readings();
   WorkerState& worker = workers_[incident.worker()];
   worker.running.reset();
   last_incident_ =
       incident.replaces() && worker.blamed_in != 0 ? worker.blamed_in : incidents_.size() + 1;
   incidents_.resize(std::max(incidents_.size(), last_incident_));
-  // Copied again, because a cleared string keeps its memory.
-  incidents_[last_incident_ - 1] = {pb::Incident(summary), position, incident.has_snapshot()};
+  incidents_[last_incident_ - 1] = {SummaryOf(incident), position, incident.has_snapshot()};
   if (incident.kind() != pb::Incident::KIND_INFRA) worker.blamed_in = last_incident_;
+}
+
+void Ledger::Hand(const pb::Handover& handover) {
+  for (const std::uint32_t number : handover.taken()) entries_[Resolve(number)].elsewhere = false;
+  for (const std::uint32_t number : handover.given()) {
+    entries_[Resolve(number)].elsewhere = true;
+    runs_.back().files_left.erase(Resolve(number));
+    runs_.back().left_work_to_others = true;
+  }
+}
+
+// Members' runs that are merged stand for the whole, so what none of them ran is not run.
+bool Ledger::IsReported(const Entry& entry) const {
+  return !entry.attempts.empty() || !(entry.collected || (entry.elsewhere && runs_.size() == 1));
 }
 
 EntryId Ledger::Resolve(std::uint32_t number) const {

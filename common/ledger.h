@@ -6,6 +6,7 @@
 #include <map>
 #include <optional>
 #include <set>
+#include <span>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -15,6 +16,9 @@
 #include "proto/journal.pb.h"
 
 namespace torchdog {
+
+// Raised only when an earlier release would misread what this one writes.
+inline constexpr std::uint32_t kJournalFormat = 1;
 
 // Where an event is in its journal.
 using Position = std::uint64_t;
@@ -37,12 +41,13 @@ class Ledger {
     std::string id;
     EntryId file = 0;        // For a file, itself.
     bool collected = false;  // Of a file: its tests are entries, and speak for it.
+    bool elsewhere = false;  // It is another member's to run, in a shared run.
     std::vector<Attempt> attempts;
     pb::Outcome outcome = pb::OUTCOME_NOT_RUN;
   };
 
   struct Incident {
-    pb::Incident summary;              // Without its snapshot, output and readings.
+    pb::Incident summary;
     std::optional<Position> position;  // Nothing if it was inferred from a journal cut short.
     bool has_snapshot = false;
   };
@@ -88,6 +93,8 @@ class Ledger {
   void AddEntry(const std::string& id, std::optional<EntryId> file);
   void AddAttempt(const pb::Attempt& attempt, Position position);
   void AddIncident(const pb::Incident& incident, Position position);
+  void Hand(const pb::Handover& handover);
+  bool IsReported(const Entry& entry) const;
   EntryId Resolve(std::uint32_t number) const;
 
   std::vector<Run> runs_;
@@ -98,5 +105,10 @@ class Ledger {
   std::map<WorkerId, WorkerState> workers_;
   std::unordered_map<std::string, EntryId> earlier_runs_;
 };
+
+// The attempts of one run must be together, and in order.
+pb::Outcome FinalOutcome(std::span<const Ledger::Attempt> attempts);
+// Without its snapshot, output and readings.
+pb::Incident SummaryOf(const pb::Incident& incident);
 
 }  // namespace torchdog

@@ -78,18 +78,28 @@ void Scheduler::Collected(WorkerId id, std::span<const TestPlan> tests, Seconds 
   Worker& worker = workers_.at(id);
   if (!worker.chunk) return;
   Chunk& chunk = *worker.chunk;
-  File& file = files_.at(chunk.file);
   worker.reached[chunk.file];
-  file.import_cost = took;
   if (chunk.purpose == Purpose::kRetryImport) chunk.purpose = Purpose::kFirstAttempt;
-  if (std::exchange(file.listed, true)) return;
+  if (List(chunk.file, tests, took)) KeepOneTestIfIsolated(chunk);
+}
 
+bool Scheduler::List(EntryId file, std::span<const TestPlan> tests, Seconds took) {
+  files_.at(file).import_cost = took;
+  if (std::exchange(files_.at(file).listed, true)) return false;
+  std::deque<EntryId> ids;
   for (const TestPlan& test : tests) {
     if (tests_.size() <= test.id) tests_.resize(test.id + 1);
-    tests_[test.id] = {test, chunk.file};
-    chunk.tests.push_back(test.id);
+    tests_[test.id] = {test, file};
+    ids.push_back(test.id);
   }
-  KeepOneTestIfIsolated(chunk);
+  for (Worker& worker : std::views::values(workers_)) {
+    if (worker.chunk && worker.chunk->file == file) worker.chunk->tests = std::exchange(ids, {});
+  }
+  std::erase_if(queue_, [&](const Chunk& chunk) { return chunk.file == file && ids.empty(); });
+  if (ids.empty()) return true;
+  const auto queued = std::ranges::find(queue_, file, &Chunk::file);
+  (queued != queue_.end() ? *queued : queue_.emplace_back(file)).tests = std::move(ids);
+  return true;
 }
 
 void Scheduler::CollectFailed(WorkerId id, bool retry) {
@@ -148,7 +158,8 @@ std::size_t Scheduler::RetriesOutstanding() const {
 }
 
 bool Scheduler::Done() const {
-  return workers_.empty() && (stopped_ || (files_known_ && queue_.empty() && retries_.empty()));
+  const bool all_given = files_known_ && supply_ == Supply::kEnded;
+  return workers_.empty() && (stopped_ || (all_given && queue_.empty() && retries_.empty()));
 }
 
 std::optional<Seconds> Scheduler::Remaining(Seconds now) const {
@@ -239,41 +250,47 @@ bool Scheduler::CanTake(const Worker& worker, EntryId file, std::optional<EntryI
 }
 
 std::optional<Scheduler::Theft> Scheduler::BestTheft(const Worker& thief, Seconds now) const {
-  const auto delay = [&](const Worker& worker, EntryId file) {
+  if (supply_ == Supply::kComing) return std::nullopt;
+  std::optional<Theft> best;
+  for (const auto& [id, victim] : workers_) {
+    const std::optional<Cut> cut = CutFor(thief, victim, now);
+    if (cut && (!best || cut->gain > best->cut.gain)) best = Theft{id, *cut};
+  }
+  return best;
+}
+
+std::optional<Cut> Scheduler::CutFor(const Worker& thief, const Worker& victim, Seconds now) const {
+  if (!victim.chunk || victim.chunk->purpose != Purpose::kFirstAttempt) return std::nullopt;
+  const EntryId file = victim.chunk->file;
+  const std::deque<EntryId>& tests = victim.chunk->tests;
+  if (tests.size() <= victim.leased || files_.at(file).plan.isolation != Isolation::kNone ||
+      !CanTake(thief, file, tests[victim.leased])) {
+    return std::nullopt;
+  }
+  const auto delay = [&](const Worker& worker) {
     return (worker.state == Worker::kStarting ? startup_cost_ : Seconds(0)) +
            (worker.reached.contains(file) ? Seconds(0) : files_.at(file).import_cost);
   };
-  std::optional<Theft> best;
-  for (const auto& [id, victim] : workers_) {
-    if (!victim.chunk || victim.chunk->purpose != Purpose::kFirstAttempt) continue;
-    const auto& [file, tests, purpose] = *victim.chunk;
-    if (tests.size() <= victim.leased || files_.at(file).plan.isolation != Isolation::kNone ||
-        !CanTake(thief, file, tests[victim.leased])) {
-      continue;
-    }
 
-    const Seconds typical = TypicalTest(file, now);
-    Seconds victim_delay = delay(victim, file);
-    if (victim.running) {
-      // A test that is overdue is taken to have as long again to go.
-      const Seconds expected = tests_[*victim.running].plan.estimate.value_or(Seconds(0));
-      victim_delay += std::chrono::abs(expected - (now - victim.since));
-    }
-    std::vector<SplitTest> rest;
-    for (std::size_t i = 0; i < tests.size(); ++i) {
-      const TestPlan& test = tests_[tests[i]].plan;
-      if (i < victim.leased) {
-        victim_delay += test.estimate.value_or(typical);
-      } else {
-        rest.push_back({test.estimate.value_or(typical), test.continues_class});
-      }
-    }
-    const std::optional<Cut> cut = ChooseCut(rest, victim_delay, delay(thief, file));
-    if (cut && (!best || cut->gain > best->cut.gain)) {
-      best = Theft{id, {victim.leased + cut->keep, cut->gain}};
+  const Seconds typical = TypicalTest(file, now);
+  Seconds victim_delay = delay(victim);
+  if (victim.running) {
+    // A test that is overdue is taken to have as long again to go.
+    const Seconds expected = tests_[*victim.running].plan.estimate.value_or(Seconds(0));
+    victim_delay += std::chrono::abs(expected - (now - victim.since));
+  }
+  std::vector<SplitTest> rest;
+  for (std::size_t i = 0; i < tests.size(); ++i) {
+    const TestPlan& test = tests_[tests[i]].plan;
+    if (i < victim.leased) {
+      victim_delay += test.estimate.value_or(typical);
+    } else {
+      rest.push_back({test.estimate.value_or(typical), test.continues_class});
     }
   }
-  return best;
+  std::optional<Cut> cut = ChooseCut(rest, victim_delay, delay(thief));
+  if (cut) cut->keep += victim.leased;
+  return cut;
 }
 
 Order Scheduler::Lease(Worker& worker) {
@@ -307,7 +324,7 @@ Order Scheduler::WaitOrLeave(Worker& worker, Seconds now) {
       std::ranges::any_of(std::views::values(workers_), [&](const Worker& w) {
         return w.chunk && (!files_.at(w.chunk->file).listed || w.chunk->tests.size() > w.leased);
       });
-  return may_be_needed ? Order{} : Leave(worker);
+  return may_be_needed || supply_ != Supply::kEnded ? Order{} : Leave(worker);
 }
 
 Order Scheduler::Leave(Worker& worker) {

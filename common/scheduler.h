@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <deque>
+#include <functional>
 #include <map>
 #include <optional>
 #include <span>
@@ -82,6 +83,46 @@ class Scheduler {
   // How long the rest will take, once there is anything to go by.
   std::optional<Seconds> Remaining(Seconds now) const;
 
+  // In a shared run the server has a scheduler whose workers are leases, and each machine has one
+  // whose work comes and goes.
+
+  enum class Supply {
+    kEnded,    // No more will be offered.
+    kComing,   // Idle workers wait for it, and take nothing from each other.
+    kStalled,  // They wait, but help each other meanwhile.
+  };
+  enum class Place { kFirst, kLast };
+
+  void SetSupply(Supply supply) { supply_ = supply; }
+  // `tests` is empty for a file that is not listed yet.
+  void Offer(EntryId file, std::span<const EntryId> tests, Place place = Place::kLast);
+  // Takes out and returns those of the wanted tests that no worker has been told to run, and those
+  // of the wanted files, not yet listed, that no worker has.
+  std::vector<EntryId> Withdraw(const std::function<bool(EntryId)>& wanted);
+  bool Busy() const;
+  // How many more files or batches it could start at once.
+  std::size_t Vacancies() const;
+
+  // The tail of one worker's tests, which a fresh worker would finish sooner.
+  struct Relief {
+    WorkerId worker;
+    std::vector<EntryId> tests;
+    Seconds gain;
+  };
+
+  void SetStartupCost(Seconds cost) { startup_cost_ = cost; }
+  // The test, or the file if that is not listed, that the next worker hired would begin with.
+  std::optional<EntryId> FirstInQueue() const;
+  std::vector<EntryId> TestsOf(WorkerId worker) const;
+  // As Collected, whoever has the file now. Returns false if it was listed before.
+  bool List(EntryId file, std::span<const TestPlan> tests, Seconds took);
+  // As Started, for a worker that takes no orders.
+  void Witness(WorkerId id, EntryId test, Seconds now);
+  // As Gone, but nothing goes back in the queue.
+  void Forget(WorkerId id) { workers_.erase(id); }
+  // The greatest gain first.
+  std::vector<Relief> Reliefs(Seconds now) const;
+
  private:
   enum class Purpose { kFirstAttempt, kRetryImport, kRetryTest };
 
@@ -130,11 +171,13 @@ class Scheduler {
   void GiveBack(Worker& worker);
   bool CanTake(const Worker& worker, EntryId file, std::optional<EntryId> first) const;
   std::optional<Theft> BestTheft(const Worker& thief, Seconds now) const;
+  std::optional<Cut> CutFor(const Worker& thief, const Worker& victim, Seconds now) const;
   Order Lease(Worker& worker);
   Order WaitOrLeave(Worker& worker, Seconds now);
   Order Leave(Worker& worker);
 
   bool HasWork(const Chunk& chunk) const;
+  std::size_t Occupied() const;
   bool NextIsSerial(const Worker& worker) const;
   bool MustYieldToSerial(const Worker& worker) const;
   bool RetryNeedsRoom() const;
@@ -145,6 +188,7 @@ class Scheduler {
   bool files_known_ = false;
   bool holding_ = false;
   bool stopped_ = false;
+  Supply supply_ = Supply::kEnded;
   WorkerId last_hired_ = 0;
   Seconds startup_cost_{0};
   std::map<EntryId, File> files_;

@@ -57,6 +57,7 @@ struct Settings {
   Shard shard;
   std::string timings;
   std::string test_times;
+  Timings file_times;  // What that file says.
   Launcher launcher = Launcher::kPytest;
   std::string server;  // Empty for none.
   std::string run;

@@ -86,6 +86,10 @@ Verdict Judge(const Ledger& ledger) {
     }
     red = red || IsRed(ledger, incident.summary);
   }
+  if (ledger.runs().size() == 1 && ledger.runs().front().finished->has_shared()) {
+    const pb::Judgement& shared = ledger.runs().front().finished->shared();
+    return {shared.status(), shared.reason()};
+  }
   auto counts = ledger.Counts();
   red = red || std::ranges::any_of(counts, [](const auto& c) { return IsFailure(c.first); });
   if (red) return {kExitRed, stopped};

@@ -1,11 +1,11 @@
 #include "common/version.h"
 
+#include <fmt/core.h>
 #include <re2/re2.h>
 
 #include <cstdint>
 #include <limits>
 #include <map>
-#include <tuple>
 #include <vector>
 
 #include "common/text.h"
@@ -15,11 +15,9 @@ namespace {
 
 using Number = std::uint64_t;
 
-enum Stage { kDev, kNightly, kBeta, kCandidate, kFinal };
+enum Stage : Number { kDev, kNightly, kBeta, kCandidate, kFinal };
 
 struct Key {
-  auto operator<=>(const Key&) const = default;
-
   bool valid = false;
   std::vector<Number> release;  // Without zeros at the end.
   Stage stage = kFinal;
@@ -54,6 +52,20 @@ Key KeyOf(std::string_view version) {
   return key;
 }
 
+// Each number comes after a letter for its length, and a space ends the release.
+std::string Spelt(const Key& key) {
+  std::string text = key.valid ? "1" : "0";
+  const auto add = [&](Number number) {
+    const std::string digits = fmt::format("{:x}", number);
+    text += static_cast<char>('A' + digits.size()) + digits;
+  };
+  for (const Number part : key.release) add(part);
+  text += ' ';
+  for (const Number part : {Number{key.stage}, key.stage_number, key.post, key.dev, key.bkc})
+    add(part);
+  return text;
+}
+
 // Such as "cu128" or a commit. Runs of digits are padded so that they compare as numbers.
 std::string Remainder(std::string_view version, bool valid) {
   constexpr std::size_t kDigits = 20;
@@ -81,11 +93,12 @@ std::string RocmOfTorch(std::string_view torch) {
 }
 
 std::weak_ordering CompareVersions(std::string_view a, std::string_view b) {
-  const auto place = [](std::string_view version) {
-    const Key key = KeyOf(version);
-    return std::tuple(key, KeyOf(RocmOfTorch(version)), Remainder(version, key.valid));
-  };
-  return place(a) <=> place(b);
+  return VersionOrder(a) <=> VersionOrder(b);
+}
+
+std::string VersionOrder(std::string_view version) {
+  const Key key = KeyOf(version);
+  return Spelt(key) + Spelt(KeyOf(RocmOfTorch(version))) + Remainder(version, key.valid);
 }
 
 }  // namespace torchdog

@@ -15,5 +15,7 @@ std::string RocmOfTorch(std::string_view torch);
 // order of their ROCm, which PEP 440 gets wrong: it puts rocm10 before rocm7. Any text has a place,
 // and what is not a version comes first.
 std::weak_ordering CompareVersions(std::string_view a, std::string_view b);
+// Text that sorts, byte by byte, as CompareVersions does. Databases hold it.
+std::string VersionOrder(std::string_view version);
 
 }  // namespace torchdog

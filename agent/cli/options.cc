@@ -6,6 +6,7 @@
 
 #include "agent/os/system.h"
 #include "common/error.h"
+#include "common/test_times.h"
 #include "common/text.h"
 
 namespace torchdog {
@@ -63,6 +64,17 @@ Settings LoadSettings(const Arguments& arguments, Settings defaults) {
 
 Timings LoadTimings(const Settings& settings) {
   return settings.timings.empty() ? Timings() : ParseFile(settings.timings, ParseTimings);
+}
+
+Timings LoadTestTimes(const Settings& settings) {
+  if (settings.test_times.empty()) return {};
+  const auto label = settings.labels.find("config");
+  const std::string config = label != settings.labels.end()
+                                 ? label->second
+                                 : GetVariable("TEST_CONFIG").value_or("default");
+  return ParseFile(settings.test_times, [&](std::string_view text) {
+    return ParseTestTimes(text, GetVariable("BUILD_ENVIRONMENT").value_or(""), config);
+  });
 }
 
 }  // namespace torchdog

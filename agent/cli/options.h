@@ -19,5 +19,6 @@ std::vector<Flag> ServerFlags();
 // These throw UsageError.
 Settings LoadSettings(const Arguments& arguments, Settings defaults = {});
 Timings LoadTimings(const Settings& settings);
+Timings LoadTestTimes(const Settings& settings);
 
 }  // namespace torchdog

@@ -1,6 +1,9 @@
 #include "agent/cli/command.h"
 #include "agent/cli/options.h"
+#include "agent/os/system.h"
 #include "agent/supervisor/supervisor.h"
+#include "agent/uplink/client.h"
+#include "common/text.h"
 
 namespace torchdog {
 
@@ -12,11 +15,16 @@ Command RunCommand() {
   torchdog run --jobs 4 --stall-timeout 60s --out results -- test/
   torchdog run --shard 2/6 --timings last-night/results.json -- test/
   torchdog run --launcher pytorch -- test/test_torch.py
+  torchdog run --server ci.example.com:7878 --run nightly-0531 -- test/    on each machine
 
 Each option can also be set by a variable, such as TORCHDOG_STALL_TIMEOUT, or in the --config file.)",
           .flags = SettingsFlags(),
           .run = [](const Arguments& arguments) {
-            const Settings settings = LoadSettings(arguments);
+            Settings settings = LoadSettings(arguments);
+            settings.file_times = LoadTestTimes(settings);
+            const auto cell = ParseUnsigned(GetVariable(kCellVariable).value_or(""));
+            settings.cell = static_cast<std::int64_t>(cell.value_or(0));
+            ChangeVariable(kCellVariable);
             return RunSuite(settings, arguments.operands, LoadTimings(settings));
           }};
 }

@@ -9,9 +9,6 @@
 
 namespace torchdog {
 
-// Raised only when an earlier release would misread what this one writes.
-inline constexpr std::uint32_t kJournalFormat = 1;
-
 // Every function throws MachineError.
 class JournalWriter {
  public:

@@ -33,7 +33,7 @@ RunFolder RunFolder::Claim(const std::string& path, bool overwrite) {
   RunFolder folder(path.empty() ? MakeFreshFolder() : Path(path));
   MakeFolders(folder.path());
   for (const Path& file : {folder.Journal(), folder.Results(), folder.JUnit(), folder.GpuCores(),
-                           folder.path() / "incidents"}) {
+                           folder.Unsent(), folder.path() / "incidents"}) {
     std::error_code error;
     if (!fs::exists(file, error)) continue;
     if (!overwrite) {

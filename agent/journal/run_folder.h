@@ -28,6 +28,8 @@ class RunFolder {
   Path Results() const { return path_ / "results.json"; }
   Path JUnit() const { return path_ / "junit.xml"; }
   Path GpuCores() const { return path_ / "gpu-cores"; }
+  // It is there while a server does not have all of the journal.
+  Path Unsent() const { return path_ / "unsent"; }
   // Relative to the run folder. Incidents are numbered from 1.
   static Path Incident(std::size_t number) { return Path("incidents") / std::to_string(number); }
 

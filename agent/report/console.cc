@@ -85,9 +85,9 @@ void Console::ShowStatus(const RunStatus& status) {
   PrintNow(text + "\x1b[?7h", stream_);
 }
 
-void Console::ShowSummary(const Ledger& ledger, const Verdict& verdict) {
+void Console::ShowSummary(const Ledger& ledger, const Verdict& verdict, std::string_view shared) {
   if (mode_ == Mode::kQuiet) return;
-  Print(FormatSummary(ledger, folder_, style_));
+  Print(FormatSummary(ledger, folder_, style_).append(shared));
   if (!verdict.reason.empty()) {
     PrintNow(fmt::format("torchdog: {}\n", Printable(verdict.reason)), stderr);
   }

@@ -37,7 +37,8 @@ class Console {
   void OnEvent(const pb::Event& event, const Ledger& ledger);
   bool WantsStatus(Seconds now) const { return now >= next_status_; }
   void ShowStatus(const RunStatus& status);
-  void ShowSummary(const Ledger& ledger, const Verdict& verdict);
+  // `shared` is what there is to say of the whole of a shared run.
+  void ShowSummary(const Ledger& ledger, const Verdict& verdict, std::string_view shared = "");
 
   // Each different notice is shown once.
   void Notice(const std::string& text);

@@ -54,7 +54,7 @@ RunStatus StatusOf(const Ledger& ledger, Seconds elapsed) {
   const auto& entries = ledger.entries();
   for (const Ledger::Entry& entry : entries) {
     const bool is_file = &entries[entry.file] == &entry;
-    if (is_file && !entry.collected && entry.outcome == pb::OUTCOME_NOT_RUN) {
+    if (is_file && !entry.collected && !entry.elsewhere && entry.outcome == pb::OUTCOME_NOT_RUN) {
       ++status.files_to_import;
     }
   }

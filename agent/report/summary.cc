@@ -76,8 +76,25 @@ std::string FormatSummary(const Ledger& ledger, const RunFolder& folder, const S
   const std::string counts = FormatCounts(ledger.Counts(), style);
   const bool is_command = !ledger.runs().empty() && !ledger.runs()[0].started.command().empty();
   const char* instead = is_command ? "The command ended" : "No tests ran";
+  if (ledger.runs().size() == 1 && ledger.runs()[0].left_work_to_others)
+    instead = "No tests ran here";
   text += fmt::format("{} in {}. Reports are in {}\n", counts.empty() ? instead : counts,
                       FormatDuration(duration), folder.path().string());
+  return text;
+}
+
+std::string FormatSharedSummary(const std::string& key, const pb::PoolReply& reply,
+                                const Style& style) {
+  std::map<pb::Outcome, std::size_t> counts;
+  for (const auto& [name, count] : reply.outcome().counts()) {
+    counts[FromName<pb::Outcome>(name).value_or(pb::OUTCOME_UNSPECIFIED)] += count;
+  }
+  std::string text = fmt::format("The whole run {}: {}\n", OneLine(key),
+                                 counts.empty() ? "no tests" : FormatCounts(counts, style));
+  for (const pb::PoolReply::Trouble& trouble : reply.troubles()) {
+    text += fmt::format("  {} {} on {}\n", OutcomeTag(trouble.outcome(), style),
+                        OneLine(trouble.test()), OneLine(trouble.runner()));
+  }
   return text;
 }
 

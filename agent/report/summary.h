@@ -7,6 +7,7 @@
 #include "agent/journal/run_folder.h"
 #include "agent/report/style.h"
 #include "common/ledger.h"
+#include "proto/fleet.pb.h"
 
 namespace torchdog {
 
@@ -16,5 +17,8 @@ std::string FormatCounts(const std::map<pb::Outcome, std::size_t>& counts, const
 std::string OutcomeTag(pb::Outcome outcome, const Style& style);
 
 std::string FormatSummary(const Ledger& ledger, const RunFolder& folder, const Style& style);
+// Of the whole run, from the server's last word to a member.
+std::string FormatSharedSummary(const std::string& key, const pb::PoolReply& reply,
+                                const Style& style);
 
 }  // namespace torchdog

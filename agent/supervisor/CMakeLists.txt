@@ -1,7 +1,8 @@
 torchdog_library(supervisor
   SOURCES exec.cc gpu_evidence.cc guard.cc health.cc history.cc interpreter.cc invocation.cc
-          machine.cc messages.cc observed_pytest.cc output_log.cc repro.cc repro_case.cc roster.cc
-          run.cc suite.cc supervisor.cc watched_command.cc watched_process.cc worker.cc
+          machine.cc membership.cc messages.cc observed_pytest.cc output_log.cc repro.cc
+          repro_case.cc roster.cc run.cc suite.cc supervisor.cc watched_command.cc
+          watched_process.cc worker.cc
   USES capture gpu gpu_stacks report uplink watchdog)
 
 set(plugin_folder ${PROJECT_SOURCE_DIR}/agent/plugin)

@@ -2,14 +2,13 @@
 // to write it, costs some balance and nothing else.
 #pragma once
 
-#include <cstdint>
 #include <map>
 #include <optional>
 #include <string>
 #include <string_view>
-#include <unordered_map>
 
 #include "agent/os/file.h"
+#include "common/durations.h"
 #include "common/ledger.h"
 
 namespace torchdog {
@@ -20,6 +19,9 @@ class History {
   // One history serves every torch and ROCm version, but only one architecture, OS and config.
   History(const std::string& rootdir, const std::map<std::string, std::string>& labels);
 
+  // Goes by a server's history of the file instead, for this run.
+  void Borrow(const std::string& file, const pb::FileHistory& history);
+
   std::optional<Seconds> FileEstimate(const std::string& file) const;
   std::optional<Seconds> Estimate(std::string_view test) const;
   std::optional<Seconds> LongestPass(std::string_view test) const;
@@ -28,17 +30,10 @@ class History {
   void Save(const Ledger& ledger);
 
  private:
-  struct Test {
-    float duration_s = 0;
-    float longest_pass_s = -1;
-    std::uint32_t longest_pass_day = 0;
-  };
-
   void Load();
-  const Test* Find(std::string_view test) const;
 
   std::optional<Path> path_;
-  std::map<std::string, std::unordered_map<std::uint64_t, Test>, std::less<>> files_;
+  std::map<std::string, Durations, std::less<>> files_;
 };
 
 }  // namespace torchdog

@@ -59,6 +59,7 @@ Machine::Machine(EventLoop& loop, const Settings& settings,
     : patience_(std::clamp(settings.stall_timeout, kLeastPatience, kMostPatience)) {
   auto& versions = *environment_.mutable_versions();
   if (interpreter) {
+    python_ = interpreter->path;
     versions.insert(interpreter->versions.begin(), interpreter->versions.end());
     environment_.mutable_packages()->insert(interpreter->packages.begin(),
                                             interpreter->packages.end());

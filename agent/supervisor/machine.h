@@ -18,6 +18,7 @@ class Machine {
   Machine(EventLoop& loop, const Settings& settings, const std::optional<Interpreter>& interpreter);
 
   const pb::Environment& environment() const { return environment_; }
+  const Path& python() const { return python_; }  // Empty if there is none.
   const pb::Inventory& gpus() const { return environment_.gpus(); }
   std::map<std::string, std::string> Labels() const;
 
@@ -35,6 +36,7 @@ class Machine {
   void FindGpus(EventLoop& loop);
   pb::Inventory AskRuntime(EventLoop& loop);
 
+  Path python_;
   pb::Environment environment_;
   pb::GpuRequest request_;
   Seconds patience_;

@@ -8,6 +8,7 @@
 
 #include "agent/os/system.h"
 #include "agent/report/reports.h"
+#include "agent/report/summary.h"
 #include "common/text.h"
 
 namespace torchdog {
@@ -16,6 +17,7 @@ namespace {
 constexpr Seconds kTick{0.1};
 // GitHub Actions kills a step 7.5 s after it first signals it, and the reports take time too.
 constexpr Seconds kTimeToWindUp{4.5};
+constexpr Seconds kTimeToUpload{1.5};
 
 }  // namespace
 
@@ -23,6 +25,7 @@ Run::Run(EventLoop& loop, const Settings& settings, Machine machine, pb::RunStar
          Console::Mode mode)
     : loop_(loop),
       settings_(settings),
+      server_(settings.server.empty() ? std::nullopt : std::optional(AddressOf(settings))),
       machine_(std::move(machine)),
       folder_(RunFolder::Claim(settings.out, settings.overwrite)),
       recorder_(folder_.Journal(), [&loop] { return loop.Now(); }),
@@ -33,7 +36,8 @@ Run::Run(EventLoop& loop, const Settings& settings, Machine machine, pb::RunStar
   started.set_format(kJournalFormat);
   started.set_id(RandomToken());
   started.set_unix_time_s(std::time(nullptr));
-  started.set_directory(ValidUtf8(std::filesystem::current_path().string()));
+  started.set_directory(std::filesystem::current_path());
+  started.set_run_key(settings.run);
   started.set_shard(settings.shard.index);
   started.set_shard_count(settings.shard.count);
   started.set_allow_flaky_incidents(settings.allow_flaky_incidents);
@@ -48,6 +52,12 @@ Run::Run(EventLoop& loop, const Settings& settings, Machine machine, pb::RunStar
   recorder_.Record(std::move(event));
   recorder_.Flush();
   PrepareGpuLaunch();
+  if (!server_) return;
+  ChangeVariable(kTokenVariable);  // The tests have no business with it.
+  upload_.emplace(
+      loop, *server_, recorder_, folder_, settings.cell,
+      Upload::Callbacks{.notice = [this](const std::string& text) { console_.Notice(text); },
+                        .cancelled = [this] { cancelled_ = true; }});
 }
 
 std::vector<std::string> Run::GpuVariables(const Path& scratch) const {
@@ -62,10 +72,8 @@ void Run::PrepareGpuLaunch() {
     MakeFolders(gpu_launch_.core_folder);
   }
   if (!settings_.gpu_debug_agent) return;
-  std::optional<Path> python = FindProgram(settings_.python.empty() ? "python" : settings_.python);
-  if (!python) python = FindProgram("python3");
   try {
-    gpu_launch_.debug_agent = gpu_stacks::PrepareDebugAgent(python.value_or(""));
+    gpu_launch_.debug_agent = gpu_stacks::PrepareDebugAgent(machine_.python());
   } catch (const MachineError& error) {
     console_.Notice(fmt::format("the debug agent will not be used: {}", error.what()));
   }
@@ -81,7 +89,10 @@ void Run::Loop(const Callbacks& callbacks) {
     deadline.Start(kTimeToWindUp, [this] { Stop(); });
     callbacks.cut_off(reason);
   };
-  loop_.OnStopSignal([&](const std::string& name) { cut_off("cancelled by " + name); });
+  loop_.OnStopSignal([&](const std::string& name) {
+    out_of_time_ = true;
+    cut_off("cancelled by " + name);
+  });
   if (const std::optional<Seconds> limit = settings_.deadline) {
     LimitWaitForReaders(*limit - loop_.Now());
     deadline.Start(*limit - loop_.Now(), [&, limit] {
@@ -91,12 +102,26 @@ void Run::Loop(const Callbacks& callbacks) {
   const std::function<void()> tick = [&] {
     clock_.Advance(loop_.Now());
     ticker.Start(kTick, tick);
+    if (cancelled_ && !winding_up) cut_off("the run was cancelled on the server");
     callbacks.tick();
     recorder_.Flush();
   };
   ticker.Start(Seconds(0), tick);
   loop_.Run();
   loop_.OnStopSignal({});
+}
+
+void Run::Await(const std::function<bool()>& done) {
+  const auto check = [&] {
+    if (done()) Stop();
+  };
+  Loop({.tick = check, .cut_off = [this](const std::string&) { Stop(); }});
+}
+
+void Run::SetSharedOutcome(const pb::PoolReply& reply) {
+  finished_.mutable_shared()->set_status(reply.outcome().status());
+  finished_.mutable_shared()->set_reason(reply.outcome().reason());
+  shared_summary_ = FormatSharedSummary(settings_.run, reply, console_.style());
 }
 
 void Run::End(pb::RunFinished::Ending ending, const std::string& reason) {
@@ -113,8 +138,23 @@ Verdict Run::Finish(int command_status) {
   recorder_.Flush();
   Verdict verdict = Judge(ledger());
   WriteReports(folder_, ledger(), verdict, settings_.frames);
-  console_.ShowSummary(ledger(), verdict);
+  if (upload_) FinishUpload();
+  console_.ShowSummary(ledger(), verdict, shared_summary_);
   return verdict;
+}
+
+void Run::FinishUpload() {
+  std::optional<Seconds> limit;
+  if (settings_.deadline) limit = std::max(*settings_.deadline - loop_.Now(), kTimeToUpload);
+  if (out_of_time_) limit = kTimeToUpload;
+  if (upload_->Finish(settings_.server_timeout, limit)) {
+    if (settings_.run.empty()) console_.Notice("the server has this run as " + upload_->key());
+    return;
+  }
+  console_.Notice(fmt::format(
+      "the end of this run, with {}, was not sent. Send it with: torchdog upload --server {} {}",
+      Plural(upload_->UnsentAttempts(), "result"), ShellQuote(settings_.server),
+      ShellQuote(folder_.path().string())));
 }
 
 void Run::Remember(History& history) {

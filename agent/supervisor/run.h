@@ -1,4 +1,5 @@
-// What every command that runs something has: a clock, a folder, a journal and a console.
+// What every command that runs something has: a clock, a folder, a journal and a console, and
+// perhaps a server to send the journal to.
 #pragma once
 
 #include <functional>
@@ -11,7 +12,8 @@
 #include "agent/report/console.h"
 #include "agent/supervisor/history.h"
 #include "agent/supervisor/machine.h"
-#include "common/run_clock.h"
+#include "agent/supervisor/run_clock.h"
+#include "agent/uplink/upload.h"
 #include "common/settings.h"
 
 namespace torchdog {
@@ -32,12 +34,18 @@ class Run {
   // Until Stop, or until a run that was cut off has used up its time.
   void Loop(const Callbacks& callbacks);
   void Stop() { loop_.Stop(); }
+  // Runs the loop until `done`, or until the run is cut off.
+  void Await(const std::function<bool()>& done);
 
   // The first reason counts, unless a later one is graver.
   void End(pb::RunFinished::Ending ending, const std::string& reason);
   pb::RunFinished::Ending ending() const { return finished_.ending(); }
+  bool going() const { return ending() == pb::RunFinished::ENDING_COMPLETE; }
+  const pb::RunFinished& finished() const { return finished_; }
+  // What the server says of the whole of a shared run becomes this one's verdict.
+  void SetSharedOutcome(const pb::PoolReply& reply);
 
-  // Closes the journal, writes the reports and shows the summary.
+  // Closes the journal, writes the reports, sends the rest of the journal and shows the summary.
   Verdict Finish(int command_status = 0);
   // Adds this run to a history, or says why it could not.
   void Remember(History& history);
@@ -54,13 +62,16 @@ class Run {
   const Ledger& ledger() const { return recorder_.ledger(); }
   Recorder& recorder() { return recorder_; }
   Console& console() { return console_; }
+  Upload* upload() { return upload_ ? &*upload_ : nullptr; }
 
  private:
   void PrepareGpuLaunch();
+  void FinishUpload();
   void OnEvent(const pb::Event& event);
 
   EventLoop& loop_;
   const Settings& settings_;
+  std::optional<ServerAddress> server_;
   Machine machine_;
   RunClock clock_;
   RunFolder folder_;
@@ -69,6 +80,10 @@ class Run {
   gpu_stacks::LaunchOptions gpu_launch_;
   pb::RunFinished finished_;
   std::size_t hangs_and_crashes_ = 0;
+  std::optional<Upload> upload_;
+  std::string shared_summary_;
+  bool cancelled_ = false;  // On the server.
+  bool out_of_time_ = false;
 };
 
 }  // namespace torchdog

@@ -6,12 +6,23 @@
 #include <utility>
 
 #include "common/signature.h"
+#include "common/test_times.h"
 #include "common/text.h"
 
 namespace torchdog {
 namespace {
 
 constexpr std::size_t kMostStillborn = 3;
+
+pb::Sharing ToSharing(std::span<const FilePlan> files, const std::string& selection) {
+  pb::Sharing sharing;
+  sharing.set_selection(selection);
+  for (const FilePlan& file : files) {
+    sharing.add_bytes(file.bytes);
+    sharing.add_estimates_s(static_cast<float>(file.estimate.value_or(Seconds(-1)).count()));
+  }
+  return sharing;
+}
 
 }  // namespace
 
@@ -70,6 +81,7 @@ void Suite::Configure(const Message& suite) {
   if (std::exchange(configured_, true)) return;
   most_failures_ = ParseUnsigned(suite[1]).value_or(0);
   junit_copy_ = suite[2];
+  selection_ = suite[4];
 }
 
 void Suite::AddFiles(WorkerId worker, Findings findings) {
@@ -81,10 +93,11 @@ void Suite::AddFiles(WorkerId worker, Findings findings) {
     const auto next = timings_.lower_bound(file + "::");
     return next != timings_.end() && FileOfTest(next->first) == file;
   };
-  if (!run_.settings().timings.empty() && std::ranges::none_of(names, is_timed)) {
+  const Shard shard = on_lease_ ? Shard() : run_.settings().shard;
+  if (!run_.settings().timings.empty() && !on_lease_ && std::ranges::none_of(names, is_timed)) {
     run_.console().Notice("the timings name none of this suite's files, so shards go by test id");
   }
-  shard_ = ShardPlan(run_.settings().shard, std::exchange(timings_, {}), names);
+  shard_ = ShardPlan(shard, std::exchange(timings_, {}), names);
 
   pb::Event event;
   pb::FilesFound& found = *event.mutable_files_found();
@@ -97,15 +110,23 @@ void Suite::AddFiles(WorkerId worker, Findings findings) {
     const auto id = static_cast<EntryId>(found.files_size());
     AddFile(found, name, path, invocation_.rootdir());
     paths_[id] = path;
-    plans.push_back({id, history_.FileEstimate(name), bytes, run_.settings().IsolationOf(name)});
+    plans.push_back({id, FileEstimate(name), bytes, run_.settings().IsolationOf(name)});
   }
+  if (on_lease_) *found.mutable_sharing() = ToSharing(plans, selection_);
   std::erase_if(findings.uncollected, [&](const auto& folder) { return !IsOurs(folder); });
   for (const Findings::Uncollected& folder : findings.uncollected) found.add_files(folder.name);
   run_.recorder().Record(std::move(event));
 
-  auto entry = static_cast<EntryId>(plans.size());
+  const std::size_t files = plans.size();
+  auto entry = static_cast<EntryId>(files);
   for (auto& [name, attempt] : findings.uncollected) RecordUncollected(worker, entry++, attempt);
   scheduler_.AddFiles(std::move(plans));
+  if (on_lease_) membership_.emplace(run_, scheduler_, history_, files, on_lease_);
+}
+
+std::optional<Seconds> Suite::FileEstimate(const std::string& name) const {
+  const std::optional<Seconds> own = history_.FileEstimate(name);
+  return own ? own : TimeOfFile(run_.settings().file_times, name);
 }
 
 std::optional<pb::Attempt> Suite::Imported(WorkerId worker, EntryId file, Findings findings,
@@ -160,6 +181,7 @@ void Suite::ListTests(WorkerId worker, EntryId file, Findings& findings, Seconds
 
   for (auto& [name, attempt] : findings.uncollected) RecordUncollected(worker, entry++, attempt);
   scheduler_.Collected(worker, plans, took);
+  if (membership_) membership_->Listed(file, plans);
 }
 
 // An error hides tests that might belong to any shard, so every shard reports it.
@@ -230,7 +252,8 @@ void Suite::CountFailure() {
 
 Order Suite::Next(WorkerId worker) {
   ApplyLimits();
-  return scheduler_.Next(worker, run_.Now());
+  Order order = scheduler_.Next(worker, run_.Now());
+  return membership_ ? membership_->Vet(worker, std::move(order)) : order;
 }
 
 std::optional<WorkerId> Suite::Hire() {

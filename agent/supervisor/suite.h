@@ -10,6 +10,7 @@
 #include "agent/supervisor/health.h"
 #include "agent/supervisor/history.h"
 #include "agent/supervisor/invocation.h"
+#include "agent/supervisor/membership.h"
 #include "agent/supervisor/messages.h"
 #include "agent/supervisor/run.h"
 #include "common/retry_policy.h"
@@ -47,6 +48,10 @@ class Suite {
   Suite(Run& run, Health& health, Path python, std::vector<std::string> pytest_args,
         Timings timings);
 
+  // The work is to come from the server. `changed` is called when some has.
+  void Share(std::function<void()> changed) { on_lease_ = std::move(changed); }
+  // Null until the files are known, and in a run that is not shared.
+  Membership* membership() { return membership_ ? &*membership_ : nullptr; }
   Scheduler& scheduler() { return scheduler_; }
   Health& health() { return health_; }
   const History& history() const { return history_; }
@@ -79,6 +84,7 @@ class Suite {
   void Finish();
 
  private:
+  std::optional<Seconds> FileEstimate(const std::string& name) const;
   void ListTests(WorkerId worker, EntryId file, Findings& findings, Seconds took);
   void RecordUncollected(WorkerId worker, EntryId entry, const pb::Attempt& attempt);
   bool IsOurs(const Findings::Uncollected& uncollected) const;
@@ -102,6 +108,9 @@ class Suite {
   std::size_t failures_ = 0;
   std::size_t stillborn_in_a_row_ = 0;
   Path junit_copy_;
+  std::string selection_;
+  std::function<void()> on_lease_;
+  std::optional<Membership> membership_;
 };
 
 }  // namespace torchdog

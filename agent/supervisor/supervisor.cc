@@ -13,8 +13,12 @@ namespace {
 class Supervisor {
  public:
   Supervisor(Run& run, Suite& suite) : run_(run), suite_(suite), soon_(run.loop()) {}
+  Supervisor(const Supervisor&) = delete;
+  Supervisor& operator=(const Supervisor&) = delete;
+  ~Supervisor() { suite_.Share({}); }
 
   void Loop() {
+    if (ReachPool(run_)) suite_.Share([this] { AdvanceSoon(); });
     run_.Loop({.tick = [this] { Tick(); },
                .cut_off =
                    [this](const std::string& reason) {
@@ -29,6 +33,10 @@ class Supervisor {
     if (run_.console().WantsStatus(run_.loop().Now())) run_.console().ShowStatus(Status());
   }
 
+  void AdvanceSoon() {
+    soon_.Start(Seconds(0), [this] { Advance(); });
+  }
+
   void Advance() {
     std::erase_if(workers_, [](const auto& worker) { return worker.second.gone(); });
     const bool hopeless = run_.ending() > pb::RunFinished::ENDING_CUT_OFF;
@@ -37,13 +45,13 @@ class Supervisor {
       if (worker.idle()) worker.Obey(suite_.Next(id));
     }
     while (const std::optional<WorkerId> id = suite_.Hire()) Launch(*id);
+    if (Membership* membership = suite_.membership()) membership->Update();
     if (suite_.scheduler().Done()) run_.Stop();
   }
 
   void Launch(WorkerId id) {
     try {
-      workers_.try_emplace(id, run_, suite_, id,
-                           [this] { soon_.Start(Seconds(0), [this] { Advance(); }); });
+      workers_.try_emplace(id, run_, suite_, id, [this] { AdvanceSoon(); });
     } catch (const MachineError& error) {
       run_.End(pb::RunFinished::ENDING_BROKEN, error.what());
       suite_.WorkerGone(id, std::nullopt);
@@ -82,6 +90,7 @@ int RunSuite(const Settings& settings, const std::vector<std::string>& pytest_ar
   Suite suite(run, health, interpreter.path, pytest_args, std::move(timings));
   Supervisor(run, suite).Loop();
   health.CheckAfter();
+  if (Membership* membership = suite.membership()) membership->Leave();
   const Verdict verdict = run.Finish();
   suite.Finish();
   return verdict.status;

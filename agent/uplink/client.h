@@ -14,6 +14,8 @@ using ServerAddress = pb::UplinkRequest::Address;
 
 inline constexpr Seconds kCallDeadline{20};
 inline constexpr const char* kTokenVariable = "TORCHDOG_TOKEN";
+// How a standing agent tells `torchdog run` which cell of a matrix it is for.
+inline constexpr const char* kCellVariable = "_TORCHDOG_CELL";
 
 // Reads the token and the certificates that the settings name. Throws UsageError.
 ServerAddress AddressOf(const Settings& settings);

@@ -69,6 +69,8 @@ std::vector<std::string> SendFolder(Client& client, const RunFolder& folder,
     if (!reply.refusal().empty())
       lines.push_back("it was left out of the pool: " + reply.refusal());
   }
+  std::error_code ignored;
+  std::filesystem::remove(folder.Unsent(), ignored);
   return lines;
 }
 

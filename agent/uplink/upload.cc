@@ -10,20 +10,22 @@ namespace {
 
 constexpr Seconds kShortestInterval{0.05};
 constexpr Seconds kLongestInterval{5};
+constexpr Seconds kLastTry{2};
 
 }  // namespace
 
-Upload::Upload(EventLoop& loop, ServerAddress address, Recorder& recorder, Path journal,
+Upload::Upload(EventLoop& loop, ServerAddress address, Recorder& recorder, RunFolder folder,
                std::int64_t cell, Callbacks callbacks)
     : loop_(loop),
       recorder_(recorder),
-      journal_(std::move(journal)),
+      folder_(std::move(folder)),
       key_(KeyOf(recorder.ledger().runs().back().started)),
       cell_(cell),
       callbacks_(std::move(callbacks)),
       uplink_(loop, std::move(address)),
       next_(loop),
       heard_(loop.Now()) {
+  WriteFile(folder_.Unsent(), "The server does not have all of this run. Use `torchdog upload`.\n");
   Send();
 }
 
@@ -35,12 +37,36 @@ void Upload::Hurry() {
   }
 }
 
-void Upload::Close() {
+bool Upload::Finish(Seconds patience, std::optional<Seconds> limit) {
+  if (given_up_) return false;
   pool_.reset();
   last_ = JudgementOf(recorder_.ledger());
+  // A server that has been gone for long enough gets one more quick try.
+  patience_ = ever_reached_ ? patience : Seconds(0);
+  if (!trouble_.empty() && silence() >= patience_)
+    limit = std::min(limit.value_or(kLastTry), kLastTry);
   backoff_.Reset();
   hurried_ = true;
   if (!uplink_.busy()) Send();
+
+  Timer timeout(loop_);
+  if (limit) timeout.Start(*limit, [this] { loop_.Stop(); });
+  loop_.OnStopSignal([this](const std::string&) { loop_.Stop(); });
+  loop_.Run();
+  loop_.OnStopSignal({});
+  std::error_code ignored;
+  if (complete_) std::filesystem::remove(folder_.Unsent(), ignored);
+  return complete_;
+}
+
+std::size_t Upload::UnsentAttempts() const {
+  std::size_t count = 0;
+  for (const Ledger::Entry& entry : recorder_.ledger().entries()) {
+    for (const Ledger::Attempt& attempt : entry.attempts) {
+      count += attempt.position >= stored_end_ ? 1 : 0;
+    }
+  }
+  return count;
 }
 
 void Upload::Send() {
@@ -55,10 +81,13 @@ void Upload::Send() {
   if (pool_) *sync.mutable_pool() = pool_->request();
   if (last_) *sync.mutable_last() = *last_;
   recorder_.Flush();
-  request.set_journal(journal_);
+  request.set_journal(folder_.Journal());
   request.set_journal_end(recorder_.size());
   uplink_.Call(request, [this, sync](const pb::UplinkReply& reply) {
     reply.error().empty() ? OnReply(reply, sync) : OnFailure(reply);
+    if (complete_ || (last_ && (given_up_ || (!trouble_.empty() && silence() >= patience_)))) {
+      loop_.Stop();
+    }
   });
 }
 
@@ -83,7 +112,7 @@ void Upload::OnFailure(const pb::UplinkReply& reply) {
   if (reply.refused()) {
     refusal_ = reply.error();
     given_up_ = true;
-    return;
+    return callbacks_.notice(refusal_);
   }
   if (is_news) callbacks_.notice(reply.error() + "; trying again");
   next_.Start(backoff_.Next(), [this] { Send(); });

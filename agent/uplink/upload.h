@@ -6,6 +6,7 @@
 #include <string>
 
 #include "agent/journal/recorder.h"
+#include "agent/journal/run_folder.h"
 #include "agent/uplink/uplink.h"
 #include "common/backoff.h"
 
@@ -24,14 +25,15 @@ class Upload {
   };
 
   // The recorder must hold the start of its run. `cell` is 0 unless a matrix has assigned one.
-  Upload(EventLoop& loop, ServerAddress address, Recorder& recorder, Path journal,
+  Upload(EventLoop& loop, ServerAddress address, Recorder& recorder, RunFolder folder,
          std::int64_t cell, Callbacks callbacks);
 
   void SetPool(std::optional<Pool> pool) { pool_ = std::move(pool); }
   // Calls the server now, rather than at the next interval, unless it is down.
   void Hurry();
-  // The journal has had its last event.
-  void Close();
+  // The journal has had its last event. Runs the loop until the server has it all, and returns
+  // whether it does. It gives up at a signal, after `limit`, or after a silence of `patience`.
+  bool Finish(Seconds patience, std::optional<Seconds> limit);
 
   const std::string& key() const { return key_; }
   bool ever_reached() const { return ever_reached_; }
@@ -42,8 +44,8 @@ class Upload {
   // Since the last call that succeeded.
   Seconds silence() const { return loop_.Now() - heard_; }
   bool HasStored(Position end) const { return stored_end_ >= end; }
-  // After Close: the server has it all.
-  bool complete() const { return complete_; }
+  // Results that the server has not acknowledged.
+  std::size_t UnsentAttempts() const;
 
  private:
   void Send();
@@ -52,7 +54,7 @@ class Upload {
 
   EventLoop& loop_;
   Recorder& recorder_;
-  Path journal_;
+  RunFolder folder_;
   std::string key_;
   std::int64_t cell_;
   Callbacks callbacks_;
@@ -69,6 +71,7 @@ class Upload {
   bool hurried_ = false;
   bool complete_ = false;
   bool given_up_ = false;
+  Seconds patience_{0};
 };
 
 }  // namespace torchdog

@@ -45,6 +45,18 @@ def _options(config: pytest.Config) -> Iterator[str]:
         yield "-n0"  # The ini file may be what asks for it.
 
 
+def selection(config: pytest.Config) -> str:
+    """What chooses among the files' tests, as words that machines sharing a run must agree on."""
+    option = config.option
+    named = [
+        f"::{str(path).partition('::')[2]}" for path in option.file_or_dir if "::" in str(path)
+    ]
+    deselected = [f"--deselect={test}" for test in option.deselect or []]
+    # In any order, because skip lists are often joined from a set.
+    expressions = re.findall(r"[^\s()]+", f"{option.keyword} {option.markexpr}")
+    return " ".join(sorted({*named, *deselected, *expressions}))
+
+
 def describe(config: pytest.Config) -> list[str]:
     """The fields of the `invocation` message."""
     # The same id can be a different test under each of these.

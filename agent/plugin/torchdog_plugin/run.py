@@ -86,6 +86,7 @@ def pytest_cmdline_main(config: pytest.Config) -> Iterator[None]:
         str(option.maxfail or 0),
         reporters.take_junit_path(config),
         "echo" if getattr(option, "capture", "no") in ("no", "tee-sys") else "",
+        invocation.selection(config),
     )
     option.maxfail = 0
 

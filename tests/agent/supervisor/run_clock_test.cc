@@ -1,4 +1,4 @@
-#include "common/run_clock.h"
+#include "agent/supervisor/run_clock.h"
 
 #include <gtest/gtest.h>
 
