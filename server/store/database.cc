@@ -44,7 +44,6 @@ void Database::Script(const std::string& sql) {
   }
 }
 
-std::int64_t Database::TotalChanges() const { return sqlite3_total_changes64(connection_.get()); }
 std::int64_t Database::Changes() const { return sqlite3_changes64(connection_.get()); }
 RowId Database::LastRowId() const { return sqlite3_last_insert_rowid(connection_.get()); }
 

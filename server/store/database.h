@@ -10,6 +10,7 @@
 #include <tuple>
 #include <type_traits>
 #include <unordered_map>
+#include <utility>
 #include <vector>
 
 #include "common/error.h"
@@ -70,8 +71,7 @@ class Database {
   std::vector<std::tuple<Columns...>> Rows(Sql sql, const Values&... values) {
     std::vector<std::tuple<Columns...>> rows;
     for (Statement statement = Bound(sql, values...); statement.Step();) {
-      int column = 0;
-      rows.push_back({statement.Get<Columns>(column++)...});
+      rows.push_back(statement.GetRow<Columns...>(std::index_sequence_for<Columns...>()));
     }
     return rows;
   }
@@ -80,8 +80,7 @@ class Database {
   std::optional<std::tuple<Columns...>> Row(Sql sql, const Values&... values) {
     Statement statement = Bound(sql, values...);
     if (!statement.Step()) return std::nullopt;
-    int column = 0;
-    return std::tuple<Columns...>{statement.Get<Columns>(column++)...};
+    return statement.GetRow<Columns...>(std::index_sequence_for<Columns...>());
   }
 
   template <typename Column, typename... Values>
@@ -90,8 +89,6 @@ class Database {
     return statement.Step() ? std::optional(statement.Get<Column>(0)) : std::nullopt;
   }
 
-  // How many rows this connection has ever changed.
-  std::int64_t TotalChanges() const;
   // Of the transaction in progress, if there is one. It cannot fail.
   void RollBack() noexcept;
 
@@ -132,6 +129,11 @@ class Database {
       } else {
         return static_cast<T>(Integer(column));
       }
+    }
+
+    template <typename... Columns, std::size_t... kColumn>
+    std::tuple<Columns...> GetRow(std::index_sequence<kColumn...> /*columns*/) const {
+      return {Get<Columns>(kColumn)...};
     }
 
    private:

@@ -1,0 +1,67 @@
+// The standing agents, and which cell each is to work on. An agent says what it is doing each time
+// that it calls, so an assignment that goes astray is simply made again.
+#pragma once
+
+#include <map>
+#include <optional>
+#include <span>
+#include <string>
+
+#include "server/fleet/cell.h"
+
+namespace torchdog {
+
+class Dispatch {
+ public:
+  using Cells = std::span<const Cell* const>;
+
+  Dispatch(Store& store, Seconds now);
+
+  // `open` are the cells of matrices that have not ended. These throw UsageError or Refusal.
+  pb::PollReply Poll(const pb::PollRequest& request, Cells open, Seconds now);
+  void Drain(const pb::DrainRequest& request);
+  void Tick(Seconds now, Seconds timeout);
+
+  // For a runner that is in the pool of `cell`.
+  Cell::Call CallFor(const std::string& name, const Cell& cell, Cells open) const;
+
+  struct Prospect {
+    enum Kind {
+      kServed,    // A runner has it, or will when one is free.
+      kUnserved,  // None that is connected and fit can take it.
+      kHopeless,  // All that could have tried and failed.
+    };
+    Kind kind;
+    std::string why;  // It is waiting.
+  };
+  Prospect ProspectOf(const Cell& cell) const;
+
+ private:
+  struct Failures {
+    int count = 0;
+    std::string last;
+  };
+
+  struct Runner {
+    bool IsFit() const { return online && fault.empty() && !drained; }
+    bool HasFailed(RowId at) const;
+
+    pb::Offer offer;
+    std::string fault;
+    std::optional<std::string> drained;
+    RowId cell = 0;
+    std::string run;
+    bool online = false;
+    Seconds heard{0};
+    std::map<RowId, Failures> failures;
+    std::string saved;
+  };
+
+  const Cell* Choose(const Runner& runner, Cells open, RowId except) const;
+  void Save(const std::string& name, Runner& runner);
+
+  Store& store_;
+  std::map<std::string, Runner> runners_;
+};
+
+}  // namespace torchdog

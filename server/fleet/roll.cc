@@ -1,0 +1,224 @@
+#include "server/fleet/roll.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <unordered_map>
+
+#include "common/ledger.h"
+#include "common/names.h"
+#include "common/signature.h"
+#include "common/text.h"
+
+namespace torchdog {
+namespace {
+
+constexpr std::size_t kLongestNote = 512;
+constexpr std::size_t kLongestHeadline = 300;
+
+bool IsReported(const Roll::Entry& entry) { return entry.attempted || !entry.collected; }
+
+std::int64_t Ticks(double seconds) {
+  constexpr double kLongest = 1e9;
+  return seconds > 0 ? std::llround(std::min(seconds, kLongest) * kTicksPerSecond) : 0;
+}
+
+// A row of `results` can hold all of it.
+bool IsPlain(const pb::Attempt& attempt) {
+  return !IsFailure(attempt.outcome()) && !attempt.rerun() && !attempt.replaces() &&
+         attempt.message().size() <= kLongestNote && attempt.details().empty() &&
+         attempt.output().empty() && attempt.properties().empty();
+}
+
+}  // namespace
+
+std::optional<pb::FileHistory> HistoryOf(Database& db, const std::string& line, NameId file) {
+  const auto blob =
+      db.Value<Blob>("SELECT tests FROM histories WHERE line = ? AND file = ?", line, file);
+  return blob ? std::optional(Unpacked<pb::FileHistory>(*blob)) : std::nullopt;
+}
+
+template <typename Change>
+void Roll::Update(Entry& entry, const Change& change) {
+  if (IsReported(entry)) --counts_.at(entry.outcome);
+  change();
+  if (IsReported(entry)) ++counts_.at(entry.outcome);
+  concluded_ = false;
+}
+
+std::vector<Roll::Listing> Roll::Load() {
+  Database& db = store_.db;
+  std::vector<Listing> listings;
+  std::unordered_map<NameId, EntryId> by_name;
+  for (const auto& [file, lister, import_s, names] :
+       db.Rows<std::optional<EntryId>, std::optional<Seat>, double, Blob>(
+           "SELECT file, lister, import_s, names FROM listings WHERE cell = ? ORDER BY id",
+           cell_)) {
+    std::vector<EntryId> listed;
+    for (const NameId name : UnpackNumbers(names)) {
+      const auto hash = db.Value<std::uint64_t>("SELECT hash FROM names WHERE id = ?", name);
+      listed.push_back(by_name[name] = Enter(hash.value(), name, file));
+    }
+    if (!file) continue;
+    Entry& entry = entries_.at(*file);
+    Update(entry, [&] { entry.collected = true; });
+    if (lister) listings.push_back({*file, *lister, Seconds(import_s), std::move(listed)});
+  }
+  for (const auto& row : db.Rows<NameId, pb::Outcome, double>(
+           "SELECT test, outcome, duration FROM results WHERE cell = ? AND seat IS NOT NULL",
+           cell_)) {
+    Entry& entry = entries_.at(by_name.at(std::get<0>(row)));
+    Update(entry, [&] {
+      entry.attempted = true;
+      entry.outcome = std::get<1>(row);
+      entry.duration_s = static_cast<float>(std::get<2>(row) / kTicksPerSecond);
+    });
+  }
+  concluded_ =
+      db.Value<bool>("SELECT finished_at IS NOT NULL FROM cells WHERE id = ?", cell_).value();
+  return listings;
+}
+
+std::optional<EntryId> Roll::Find(std::uint64_t hash) const {
+  const auto found = by_hash_.find(hash);
+  return found == by_hash_.end() ? std::nullopt : std::optional(found->second);
+}
+
+Counts Roll::CountsByName() const {
+  Counts counts;
+  for (int outcome = 0; const std::size_t count : counts_) {
+    if (count > 0) counts[Name(static_cast<pb::Outcome>(outcome))] = count;
+    ++outcome;
+  }
+  return counts;
+}
+
+std::vector<EntryId> Roll::AddTests(EntryId file, const pb::FileCollected& collected,
+                                    std::optional<Seat> lister) {
+  const double import_s = static_cast<double>(Ticks(collected.duration_s())) / kTicksPerSecond;
+  std::vector<EntryId> tests = Add(collected.tests(), file, lister, import_s);
+  if (Entry& entry = entries_[file]; !entry.collected) {
+    Update(entry, [&] { entry.collected = true; });
+    store_.db.Run("DELETE FROM results WHERE cell = ? AND test = ? AND seat IS NULL", cell_,
+                  entry.name);
+  }
+  return tests;
+}
+
+std::vector<EntryId> Roll::Add(const Texts& names, std::optional<EntryId> file,
+                               std::optional<Seat> lister, double import_s) {
+  std::vector<EntryId> ids;
+  std::vector<NameId> to_store;
+  ids.reserve(static_cast<std::size_t>(names.size()));
+  for (const std::string& name : names) {
+    const std::uint64_t hash = StableHash(name);
+    const std::optional<EntryId> known = Find(hash);
+    ids.push_back(known ? *known : Enter(hash, store_.names.Add(name, hash), file));
+    if (!known || lister) to_store.push_back(entries_[ids.back()].name);
+  }
+  if (!to_store.empty() || lister || (file && !entries_[*file].collected)) {
+    store_.db.Run(
+        "INSERT INTO listings (cell, file, lister, import_s, names) VALUES (?, ?, ?, ?, ?)", cell_,
+        file, lister, import_s, PackNumbers(to_store));
+  }
+  return ids;
+}
+
+EntryId Roll::Enter(std::uint64_t hash, NameId name, std::optional<EntryId> file) {
+  const auto [found, is_new] = by_hash_.try_emplace(hash, entries_.size());
+  if (is_new) {
+    entries_.push_back({.hash = hash, .name = name, .file = file.value_or(found->second)});
+    ++counts_[pb::OUTCOME_NOT_RUN];
+    has_tests_ = has_tests_ || file;
+    concluded_ = false;
+  }
+  return found->second;
+}
+
+void Roll::AddAttempt(EntryId id, const pb::Attempt& attempt, const Origin& origin) {
+  Entry& entry = entries_[id];
+  std::optional<NameId> note;
+  if (IsPlain(attempt) && !attempt.message().empty()) note = store_.names.Add(attempt.message());
+  const pb::Outcome outcome = IsPlain(attempt) && !entry.attempted
+                                  ? attempt.outcome()
+                                  : AddInFull(entry, attempt, origin, note);
+  const std::int64_t ticks = Ticks(attempt.duration_s());
+  store_.db.Run("INSERT OR REPLACE INTO results VALUES (?, ?, ?, ?, ?, ?, ?, ?)", cell_, entry.name,
+                outcome, origin.seat, attempt.worker(), origin.ended_ms, ticks, note);
+  Update(entry, [&] {
+    entry.attempted = true;
+    entry.outcome = outcome;
+    entry.duration_s = static_cast<float>(static_cast<double>(ticks) / kTicksPerSecond);
+  });
+  ++store_.tallies.attempts;
+}
+
+// Returns the test's outcome, from all its attempts.
+pb::Outcome Roll::AddInFull(const Entry& entry, const pb::Attempt& attempt, const Origin& origin,
+                            std::optional<NameId> note) {
+  Database& db = store_.db;
+  if (entry.attempted) {
+    db.Run(R"(INSERT INTO attempts (cell, test, outcome, seat, worker, ended_ms, duration, note)
+              SELECT * FROM results WHERE cell = ?1 AND test = ?2
+              AND NOT EXISTS (SELECT 1 FROM attempts WHERE cell = ?1 AND test = ?2))",
+           cell_, entry.name);
+  }
+  if (!attempt.rerun() && attempt.outcome() != pb::OUTCOME_NOT_RUN &&
+      db.Run("DELETE FROM attempts WHERE cell = ? AND test = ? AND inferred", cell_, entry.name) >
+          0) {
+    db.Run("DELETE FROM incidents WHERE cell = ? AND test = ? AND inferred AND kind = ?", cell_,
+           entry.name, pb::Incident::KIND_CRASH);
+  }
+  std::optional<RowId> replaced;
+  if (attempt.replaces()) {
+    replaced = db.Value<RowId>(R"(SELECT id FROM attempts WHERE cell = ? AND test = ? AND seat = ?
+                                  AND worker = ? ORDER BY id DESC)",
+                               cell_, entry.name, origin.seat, attempt.worker());
+  }
+  std::optional<NameId> signature;
+  const bool failed =
+      attempt.outcome() == pb::OUTCOME_FAILED || attempt.outcome() == pb::OUTCOME_ERROR;
+  if (failed && !origin.has_incident && !attempt.rerun()) {
+    signature = store_.names.Add(FailureSignature(TextOfName(db, entry.name), attempt.message()));
+  }
+  const std::string_view message = Trim(attempt.message());
+  db.Run("INSERT OR REPLACE INTO attempts VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+         replaced, cell_, entry.name, attempt.outcome(), origin.seat, attempt.worker(),
+         origin.ended_ms, Ticks(attempt.duration_s()), note, attempt.rerun(), origin.inferred,
+         signature, Ellipsize(message.substr(0, message.find('\n')), kLongestHeadline),
+         Pack(attempt));
+
+  std::vector<Ledger::Attempt> attempts;
+  for (const auto& [outcome, seat, rerun] :
+       db.Rows<pb::Outcome, std::uint16_t, bool>("SELECT outcome, seat, rerun FROM attempts WHERE "
+                                                 "cell = ? AND test = ? ORDER BY seat, id",
+                                                 cell_, entry.name)) {
+    attempts.push_back({.outcome = outcome, .run = seat, .rerun = rerun});
+  }
+  return FinalOutcome(attempts);
+}
+
+void Roll::Conclude(const std::string& line) {
+  if (std::exchange(concluded_, true)) return;
+  Database& db = store_.db;
+  const std::uint32_t today = Today();
+  std::map<EntryId, std::vector<const Entry*>> ran;
+  for (const Entry& entry : entries_) {
+    if (entry.outcome != pb::OUTCOME_NOT_RUN) {
+      ran[entry.file].push_back(&entry);
+    } else if (!entry.attempted && IsReported(entry)) {
+      db.Run("INSERT OR IGNORE INTO results (cell, test, outcome) VALUES (?, ?, ?)", cell_,
+             entry.name, pb::OUTCOME_NOT_RUN);
+    }
+  }
+  for (const auto& [file, tests] : ran) {
+    const NameId name = entries_[file].name;
+    Durations durations(HistoryOf(db, line, name).value_or(pb::FileHistory()), today);
+    for (const Entry* test : tests)
+      durations.Add(test->hash, test->outcome, test->duration_s, today);
+    db.Run("INSERT OR REPLACE INTO histories VALUES (?, ?, ?, ?)", line, name,
+           durations.Total().count(), Pack(durations.Stored()));
+  }
+}
+
+}  // namespace torchdog

@@ -1,0 +1,1 @@
+torchdog_library(service SOURCES service.cc USES fleet)

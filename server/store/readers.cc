@@ -1,0 +1,65 @@
+#include "server/store/readers.h"
+
+#include <spdlog/spdlog.h>
+
+#include <utility>
+
+namespace torchdog {
+namespace {
+
+constexpr int kReaders = 4;
+constexpr std::size_t kMostQueuedQuestions = 1024;
+constexpr std::size_t kLongestQuestion = 1 << 20;
+
+}  // namespace
+
+Readers::Readers(const std::filesystem::path& path) {
+  for (int i = 0; i < kReaders; ++i) connections_.emplace_back(path, Database::Mode::kRead);
+  for (Database& db : connections_) threads_.emplace_back([this, &db] { Loop(db); });
+}
+
+void Readers::Add(Task task) {
+  if (task.bytes > kLongestQuestion) {
+    return task.done(Refusal(Refusal::kInvalid, "a question may have up to 1 MiB"));
+  }
+  {
+    const std::scoped_lock lock(mutex_);
+    if (!stopping_ && queue_.size() < kMostQueuedQuestions) {
+      queue_.push_back(std::move(task));
+      return wake_.notify_one();
+    }
+  }
+  task.done(Refusal(Refusal::kBusy, "the server is too busy, or is shutting down"));
+}
+
+void Readers::Stop() {
+  {
+    const std::scoped_lock lock(mutex_);
+    stopping_ = true;
+  }
+  wake_.notify_all();
+  for (std::thread& thread : std::exchange(threads_, {})) thread.join();
+}
+
+void Readers::Loop(Database& db) {
+  while (true) {
+    std::unique_lock lock(mutex_);
+    wake_.wait(lock, [this] { return stopping_ || !queue_.empty(); });
+    if (queue_.empty()) return;
+    const Task task = std::move(queue_.front());
+    queue_.pop_front();
+    lock.unlock();
+
+    std::optional<Refusal> refusal;
+    try {
+      const Transaction moment(db, Transaction::Kind::kRead);
+      refusal = Perform(task, db);
+    } catch (const std::exception& error) {
+      spdlog::error("a question could not be answered: {}", error.what());
+      refusal = Refusal(Refusal::kInternal, error.what());
+    }
+    task.done(refusal);
+  }
+}
+
+}  // namespace torchdog
