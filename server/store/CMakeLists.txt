@@ -1,5 +1,5 @@
 torchdog_library(store
-  SOURCES codec.cc database.cc names.cc readers.cc retention.cc schema.cc writer.cc
+  SOURCES backup.cc codec.cc database.cc names.cc readers.cc retention.cc schema.cc writer.cc
   USES common
   PUBLIC Boost::headers
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::sqlite PkgConfig::zstd spdlog::spdlog
