@@ -1,8 +1,9 @@
 torchdog_library(common
   SOURCES command_line.cc demangle.cc device_pool.cc duration.cc durations.cc error_families.cc
-          frame_rules.cc gpu_family.cc json.cc kernel_name.cc labels.cc ledger.cc limits.cc names.cc
-          reduction.cc retry_policy.cc scheduler.cc scheduler_sharing.cc settings.cc shard.cc
-          signature.cc split.cc test_id.cc test_times.cc text.cc verdict.cc version.cc yaml.cc
+          frame_rules.cc gpu_family.cc json.cc kernel_name.cc labels.cc ledger.cc limits.cc
+          matrix.cc names.cc reduction.cc retry_policy.cc scheduler.cc scheduler_sharing.cc
+          settings.cc shard.cc signature.cc split.cc test_id.cc test_times.cc text.cc verdict.cc
+          version.cc yaml.cc
   USES proto
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::re2 PkgConfig::yaml)
 set_source_files_properties(command_line.cc PROPERTIES

@@ -90,4 +90,14 @@ void ForEachItem(const YAML::Node& node, std::string_view what,
   for (const YAML::Node& item : node) visit(item);
 }
 
+void Read(const YAML::Node& node, std::string_view what,
+          const std::function<void(const std::string&)>& read) {
+  const std::string text = Scalar(node, what);
+  try {
+    read(text);
+  } catch (const UsageError& error) {
+    Fail(node, fmt::format("{} is '{}': {}", what, Ellipsize(OneLine(text), 40), error.what()));
+  }
+}
+
 }  // namespace torchdog::yaml

@@ -24,4 +24,8 @@ void ForEachKey(const YAML::Node& node, std::string_view what, std::span<const s
 void ForEachItem(const YAML::Node& node, std::string_view what,
                  const std::function<void(const YAML::Node&)>& visit);
 
+// Gives `read` the node's single value. It throws UsageError, saying what was expected.
+void Read(const YAML::Node& node, std::string_view what,
+          const std::function<void(const std::string&)>& read);
+
 }  // namespace torchdog::yaml
