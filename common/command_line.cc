@@ -66,7 +66,7 @@ std::optional<Arguments> Parse(const Command& command, std::span<const std::stri
     throw UsageError(error.what());
   }
   for (const std::string& word : app.remaining()) {
-    if (word.starts_with('-')) RejectFlag(command, word);
+    if (word.starts_with('-') && !ParseUnsigned(word.substr(1))) RejectFlag(command, word);
     arguments.operands.push_back(word);
   }
   if (separator != words.end()) {

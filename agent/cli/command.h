@@ -12,5 +12,12 @@ Command ReportCommand();
 Command ReproCommand();
 Command DoctorCommand();
 Command UploadCommand();
+Command AgentCommand();
+Command SubmitCommand();
+Command RunsCommand();
+Command CancelCommand();
+Command PrioritizeCommand();
+Command RunnersCommand();
+Command DrainCommand();
 
 }  // namespace torchdog

@@ -10,21 +10,12 @@
 #include "common/text.h"
 
 namespace torchdog {
-namespace {
 
-// Puts the file's name before any complaint about it.
-template <typename Parse>
-auto ParseFile(const std::string& path, const Parse& parse) {
+std::string ReadInput(const std::string& path) {
   const std::optional<std::string> text = ReadFile(path);
   if (!text) throw UsageError(fmt::format("cannot read {}: {}", path, LastSystemError()));
-  try {
-    return parse(DecodeText(*text));
-  } catch (const UsageError& error) {
-    throw UsageError(fmt::format("{}: {}", path, error.what()));
-  }
+  return DecodeText(*text);
 }
-
-}  // namespace
 
 std::vector<Flag> SettingsFlags(std::initializer_list<std::string_view> names) {
   std::vector<Flag> flags;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "agent/cli/command.h"
+#include "common/error.h"
 #include "common/settings.h"
 
 namespace torchdog {
@@ -20,5 +21,17 @@ std::vector<Flag> ServerFlags();
 Settings LoadSettings(const Arguments& arguments, Settings defaults = {});
 Timings LoadTimings(const Settings& settings);
 Timings LoadTestTimes(const Settings& settings);
+std::string ReadInput(const std::string& path);
+
+// Puts the file's name before any complaint about it.
+template <typename Parse>
+auto ParseFile(const std::string& path, const Parse& parse) {
+  const std::string text = ReadInput(path);
+  try {
+    return parse(text);
+  } catch (const UsageError& error) {
+    throw UsageError(path + ": " + error.what());
+  }
+}
 
 }  // namespace torchdog
