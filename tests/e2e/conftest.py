@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import pytest
+from fleets import Fleet
 from harness import KIT, Project
 from servers import Server
 
@@ -55,3 +56,10 @@ def start_server(project):
 @pytest.fixture
 def server(start_server):
     return start_server("--lease-timeout", "5s")
+
+
+@pytest.fixture
+def fleet(project, server):
+    fleet = Fleet(project, server)
+    yield fleet
+    fleet.print_logs()

@@ -1,0 +1,161 @@
+"""A standing agent looks after its GPUs, its set-up steps and its run folders."""
+
+import json
+import sys
+
+from fleets import INSTALL
+from harness import ROOT
+from servers import poll
+
+MEETS = """
+    import kit
+    def test_a(): kit.meet()
+    """
+
+
+def python(code):
+    return sys.executable, "-c", code
+
+
+def reason_of_failure(fleet, **axes):
+    assert fleet.submit("k", "--wait", **axes).status == 3
+    (cell,) = fleet.run("k")["cells"]
+    return cell["reason"]
+
+
+def test_a_broken_gpu_takes_its_runner_out_until_it_works_again(project, fleet):
+    library = fleet.give_gpus("gfx942 gfx942")
+    fleet.agent("one", fleet.with_torch("2.9"), probe_interval="0.1s")
+    illness = project.write("gpu1", "wrong")
+    reason = fleet.runner("one", "unhealthy")["reason"]
+    assert "GPU 1 (gfx942, 0000:11:00.0) failed its health check: 1 of" in reason
+    fleet.submit("k", arch="gfx942")
+
+    hidden = library.rename(project.path / "hidden")
+    fleet.runner("one", lambda runner: "has vanished; 0 of 2 are left" in runner["reason"])
+    assert fleet.folders("one") == []
+    illness.unlink()
+    hidden.rename(library)
+    assert fleet.run("k")["status"] == 0
+
+
+def test_a_set_up_step_gets_the_versions_and_no_token(project, fleet, server):
+    fleet.token = project.env["TORCHDOG_TOKEN"] = server.token("run")
+    fleet.give_gpus("gfx1101")
+    script = 'env > variables && echo installing && exec "$@"'
+    fleet.launch("one", fleet.with_setup("sh", "-c", script, "sh", *INSTALL))
+    assert fleet.submit("k", "--wait", torch="2.11", rocm="7.1").status == 0
+    lines = (project.path / "variables").read_text().splitlines()
+    assert {line for line in lines if line.startswith("TORCHDOG_")} == {
+        "TORCHDOG_WANT_TORCH=2.11",
+        "TORCHDOG_WANT_ROCM=7.1",
+        "TORCHDOG_WANT_PYTHON=",
+        "TORCHDOG_ARCH=gfx1101",
+        "TORCHDOG_FAMILY=gfx110X-all",
+        f"TORCHDOG_PYTHON={project.path}/nightly/python",
+        f"TORCHDOG_SERVER={server.grpc}",
+    }
+    assert (fleet.folders("one")[0] / "setup.log").read_text() == "installing\n"
+
+
+def test_a_failing_set_up_step_ends_its_cell_with_its_last_line(fleet):
+    fleet.launch("one", fleet.with_setup("sh", "-c", "echo looking; echo no such wheel; exit 4"))
+    assert "the set-up step exited with 4: no such wheel" in reason_of_failure(fleet, torch="2.9")
+    assert len(fleet.folders("one")) == 3
+
+
+def test_a_set_up_step_has_a_deadline(fleet):
+    fleet.launch("one", fleet.with_setup("sleep", "1000", setup_timeout="0.1s"))
+    assert "the set-up step did not end in 0.1s" in reason_of_failure(fleet, torch="2.9")
+
+
+def test_a_set_up_step_that_installs_another_version_runs_no_tests(project, fleet):
+    project.write("test_a.py", "import kit\ndef test_a(): kit.note('ran')")
+    fleet.launch("one", fleet.with_setup(*INSTALL, "2.8"))
+    assert "2.8.0+rocm7.1" in reason_of_failure(fleet, torch="2.9")
+    assert (project.notes(), len(fleet.folders("one"))) == ([], 1)
+    # By now the agent would have uploaded the run that was refused, if it ever did.
+    assert fleet.submit("next", "--wait", suite="b", torch="2.8").status == 0
+    assert len(fleet.run("k")["cells"]) == 1
+
+
+def test_the_set_up_step_of_a_cancelled_run_is_killed(project, fleet):
+    fleet.launch("one", fleet.with_setup(*python("import kit; kit.meet()")))
+    fleet.submit("k", torch="2.9")
+    guest = project.meet()
+    fleet.command("cancel", "k")
+    guest.await_death()
+    fleet.runner("one", "idle")
+
+
+def test_a_suite_gets_its_folder_arguments_variables_and_options(project, fleet):
+    project.write(
+        "deep/test_c.py",
+        """
+        import os
+        def test_chosen(): assert (os.path.basename(os.getcwd()), os.environ["X"]) == ("deep", "1")
+        def test_other(): assert False
+        """,
+    )
+    suite = {"name": "c", "directory": "deep", "args": ["-k", "chosen"], "variables": {"X": 1}}
+    suite["options"] = {"labels": {"mode": "quick"}}
+    fleet.launch("one", suites=[suite], labels={"config": "mine"})
+    result = fleet.submit("k", "--wait", "--run=--../../x", suite="c")
+    assert result.status == 0
+    fleet.runner("one", "idle")
+    (folder,) = fleet.folders("one")
+    labels = json.loads((folder / "results.json").read_text())["labels"]
+    assert {"config": "mine", "mode": "quick", "runner": "one"}.items() <= labels.items()
+
+
+def test_a_signal_ends_the_job_with_its_report_and_another_runner_goes_on(project, fleet):
+    project.write("test_a.py", "import kit\ndef test_a(): kit.first_time('x') and kit.meet()")
+    agent = fleet.launch("one")
+    fleet.submit("k")
+    guest = project.meet()
+    agent.process.terminate()
+    assert agent.wait().status == 0
+    guest.await_death()
+    assert (fleet.folders("one")[0] / "results.json").exists()
+    assert fleet.runner("one", bool)["condition"] == "offline"
+    fleet.launch("two")
+    assert fleet.run("k")["counts"] == {"passed": 1}
+
+
+def test_what_was_not_sent_is_kept_and_sent_after_a_restart(project, fleet, server):
+    project.write("test_a.py", MEETS)
+    keys = {"server_timeout": "1s", "keep_runs": 0}
+    agent = fleet.launch("one", **keys)
+    fleet.submit("k")
+    guest = project.meet()
+    server.kill()
+    guest.release()
+    poll(lambda: " the run exited with" in agent.log.read_text(), agent.log.read_text)
+    agent.process.terminate()
+    assert agent.wait().status == 0
+    (folder,) = fleet.folders("one")
+    assert (folder / "unsent").exists()
+
+    # With only the other suite, it cannot come by the result by running the test again.
+    fleet.launch("one", suites=[{"name": "b"}], **keys)
+    server.start()
+    assert fleet.run("k", lambda run: "passed" in run["counts"])["counts"] == {"passed": 1}
+    poll(lambda: not folder.exists(), lambda: "it was not pruned")
+
+
+def test_an_agent_that_cannot_start_says_why(project, fleet, server):
+    def complaint(*environments, **keys):
+        result = fleet.launch("one", *environments, **keys).wait()
+        assert result.status == 2
+        return result.output
+
+    assert "does not exist" in complaint({"name": "x", "python": "no/python"})
+    assert "the suite a has no folder" in complaint(suites=[{"name": "a", "directory": "no"}])
+    assert "one.yaml: line 1: retries is 'x'" in complaint(options={"retries": "x"})
+    project.write("token", server.token("read"))
+    assert "refused" in complaint(token_file="token")
+
+
+def test_the_example_config_is_valid(project):
+    result = project.torchdog("agent", "--config", ROOT / "configs/agent.yaml", "--gpus", "x")
+    assert "--gpus is 'x'" in result.output
