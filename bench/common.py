@@ -5,11 +5,14 @@ from __future__ import annotations
 import argparse
 import json
 import os
+import re
 import subprocess
 import sys
+import time
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.request import ProxyHandler, build_opener
 
 ROOT = Path(__file__).resolve().parents[1]
 KIT = ROOT / "tests/e2e/kit"
@@ -59,6 +62,34 @@ class Suite:
             return subprocess.Popen(
                 words, cwd=self.folder, env={**self._env, **env}, stdout=log, stderr=log
             )
+
+
+class Server:
+    """The torchdog-server beside the torchdog being measured, on loopback."""
+
+    def __init__(self, options: argparse.Namespace, data: Path) -> None:
+        data.mkdir(parents=True)
+        self.program = Path(options.torchdog).with_name("torchdog-server")
+        log = data / "server.log"
+        words = [str(self.program), f"--data={data}", "--grpc=127.0.0.1:0", "--http=127.0.0.1:0"]
+        with log.open("wb") as output:
+            self.process = subprocess.Popen(words, stderr=output)
+        while not (found := re.search(r"gRPC on (\S+), HTTP on (\S+)\n", log.read_text())):
+            if self.process.poll() is not None:
+                sys.exit(log.read_text())
+            time.sleep(0.05)
+        self.grpc, self._url = found.groups()
+
+    def __enter__(self) -> Server:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.process.terminate()
+        self.process.wait()
+
+    def get(self, path: str) -> str:
+        with build_opener(ProxyHandler({})).open(self._url + path) as reply:
+            return str(reply.read().decode())
 
 
 def print_table(heading: Sequence[str], rows: Iterable[Sequence[str]]) -> None:

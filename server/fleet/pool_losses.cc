@@ -13,6 +13,8 @@ namespace {
 
 // Twice the longest that a member goes without calling.
 constexpr Seconds kUnheard{2};
+// A worker runs a little ahead of its supervisor.
+constexpr Seconds kUnjournalled{0.1};
 // So that a thousand empty tests do not each wait for the server.
 constexpr Seconds kLeastTestTime{0.005};
 
@@ -31,8 +33,8 @@ Pool::Loss Pool::Lose(Seat seat, bool last_words) {
     if (doubt != doubts_.end() && (doubt->second.certain || !HasFile(*running))) {
       loss.culprits.push_back(*running);
       Close(*running);
-    } else if (running || !last_words) {
-      doubts_[rest.front()] = {seat, running == rest.front(), last_words ? Seconds(0) : kUnheard};
+    } else {
+      doubts_[rest.front()] = {seat, running == rest.front(), last_words ? kUnjournalled : kUnheard};
     }
   }
   Leave(seat);
