@@ -58,6 +58,7 @@ struct Load {
   std::size_t variants;
   Seconds per_test;
   std::vector<MadeUpFile> files = MakeSuite();
+  std::atomic<int> turned_away = 0;
   std::mutex mutex;
   std::vector<double> latencies;
 };
@@ -127,8 +128,8 @@ class MadeUpAgent {
         const std::scoped_lock lock(load_.mutex);
         load_.latencies.push_back(Seconds(Clock::now() - began).count());
         return reply;
-      } catch (const MachineError& error) {
-        fmt::print(stderr, "{}\n", error.what());
+      } catch (const MachineError&) {
+        ++load_.turned_away;
       }
     }
   }
@@ -193,7 +194,8 @@ int Main(const std::vector<std::string>& words) {
   }
   std::ranges::sort(load.latencies);
   const std::size_t calls = load.latencies.size();
-  fmt::print(R"({{"calls": {}, "median_s": {}, "p99_s": {}}})", calls, load.latencies.at(calls / 2),
+  fmt::print(R"({{"calls": {}, "again": {}, "median_s": {}, "p99_s": {}}})", calls,
+             load.turned_away.load(), load.latencies.at(calls / 2),
              load.latencies.at(calls * 99 / 100));
   return kExitGreen;
 }

@@ -82,8 +82,24 @@ def crowd(options: argparse.Namespace, folder: Path) -> bool:
         lost, megabytes = metric(server, "sessions_lost_total"), peak_megabytes(server)
     times = f"{calls['median_s'] * 1000:.0f} ms, {calls['p99_s'] * 1000:.0f} ms"
     print_table(
-        ["Agents at once", "Given up", "Calls", "Median and 99th percentile", "Peak memory"],
-        [[f"{connected:.0f}", f"{lost:.0f}", f"{calls['calls']:,}", times, f"{megabytes:.0f} MB"]],
+        [
+            "Agents at once",
+            "Given up",
+            "Calls",
+            "Told to try again",
+            "Median and 99th percentile",
+            "Peak memory",
+        ],
+        [
+            [
+                f"{connected:.0f}",
+                f"{lost:.0f}",
+                f"{calls['calls']:,}",
+                f"{calls['again']:,}",
+                times,
+                f"{megabytes:.0f} MB",
+            ]
+        ],
     )
     return bool(connected == options.agents and lost == 0 and megabytes < 300)
 

@@ -5,6 +5,7 @@ torchdog_library(common
           settings.cc shard.cc signature.cc split.cc test_id.cc test_times.cc text.cc verdict.cc
           version.cc yaml.cc
   USES proto
+  PUBLIC Boost::headers
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PkgConfig::re2 PkgConfig::yaml)
 set_source_files_properties(command_line.cc PROPERTIES
   COMPILE_DEFINITIONS TORCHDOG_VERSION="${PROJECT_VERSION}")

@@ -1,9 +1,9 @@
 // How long the tests of one file have taken. Tests go by the StableHash of their ids.
 #pragma once
 
+#include <boost/unordered/unordered_flat_map.hpp>
 #include <cstdint>
 #include <optional>
-#include <unordered_map>
 
 #include "common/duration.h"
 #include "proto/history.pb.h"
@@ -34,7 +34,7 @@ class Durations {
     std::uint32_t longest_pass_day = 0;
   };
 
-  std::unordered_map<std::uint64_t, Test> tests_;
+  boost::unordered_flat_map<std::uint64_t, Test> tests_;
 };
 
 }  // namespace torchdog

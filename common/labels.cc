@@ -35,6 +35,11 @@ std::string FormatLabels(const Labels& labels) {
   return fmt::to_string(fmt::join(pairs, " "));
 }
 
+bool IsVersion(const std::string& text) {
+  static const RE2 kVersion(R"(\d[\w.+-]{0,99})");
+  return RE2::FullMatch(text, kVersion);
+}
+
 void CheckName(std::string_view what, std::string_view name) {
   if (name.empty()) throw UsageError(fmt::format("{} is empty", what));
   if (name.size() > kLongestName) {
@@ -56,7 +61,6 @@ void CheckLabels(const Labels& labels) {
 }
 
 void CheckWanted(const Labels& wanted) {
-  static const RE2 kVersion(R"(\d[\w.+-]{0,99})");
   static const RE2 kWord(R"(\w[\w.-]{0,99})");
   if (!wanted.contains("suite")) throw UsageError("each cell needs a suite");
   for (const auto& [key, value] : wanted) {
@@ -65,7 +69,7 @@ void CheckWanted(const Labels& wanted) {
       throw UsageError(fmt::format("a cell has suite, arch, os, torch, rocm and python, not '{}'",
                                    Ellipsize(OneLine(key), 40)));
     }
-    if (RE2::FullMatch(value, is_version ? kVersion : kWord)) continue;
+    if (is_version ? IsVersion(value) : RE2::FullMatch(value, kWord)) continue;
     throw UsageError(fmt::format("{} is '{}': expected {}", key, Ellipsize(OneLine(value), 40),
                                  is_version
                                      ? "a version, such as 2.10 or 7.14.0a20260531"

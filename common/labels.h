@@ -21,6 +21,9 @@ Labels ToLabels(const Map& map) {
 // "arch=gfx1151 os=linux"
 std::string FormatLabels(const Labels& labels);
 
+// Of the form that a set-up step may be given.
+bool IsVersion(const std::string& text);
+
 // These throw UsageError. `what` is such as "the run's key".
 void CheckName(std::string_view what, std::string_view name);
 void CheckLabels(const Labels& labels);

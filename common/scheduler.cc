@@ -89,7 +89,8 @@ bool Scheduler::List(EntryId file, std::span<const TestPlan> tests, Seconds took
   std::deque<EntryId> ids;
   for (const TestPlan& test : tests) {
     if (tests_.size() <= test.id) tests_.resize(test.id + 1);
-    tests_[test.id] = {test, file};
+    const auto estimate_s = static_cast<float>(test.estimate.value_or(Seconds(-1)).count());
+    tests_[test.id] = {file, estimate_s, test.continues_class, test.serial};
     ids.push_back(test.id);
   }
   for (Worker& worker : std::views::values(workers_)) {
@@ -173,7 +174,7 @@ std::optional<Seconds> Scheduler::Remaining(Seconds now) const {
     }
     if (chunk.tests.empty()) return;
     const Seconds typical = TypicalTest(chunk.file, now);
-    for (const EntryId test : chunk.tests) work += tests_[test].plan.estimate.value_or(typical);
+    for (const EntryId test : chunk.tests) work += tests_[test].EstimateOr(typical);
   };
   std::ranges::for_each(queue_, add);
   std::ranges::for_each(retries_, add);
@@ -252,14 +253,16 @@ bool Scheduler::CanTake(const Worker& worker, EntryId file, std::optional<EntryI
 std::optional<Scheduler::Theft> Scheduler::BestTheft(const Worker& thief, Seconds now) const {
   if (supply_ == Supply::kComing) return std::nullopt;
   std::optional<Theft> best;
+  std::map<EntryId, Seconds> typical_tests;
   for (const auto& [id, victim] : workers_) {
-    const std::optional<Cut> cut = CutFor(thief, victim, now);
+    const std::optional<Cut> cut = CutFor(thief, victim, now, typical_tests);
     if (cut && (!best || cut->gain > best->cut.gain)) best = Theft{id, *cut};
   }
   return best;
 }
 
-std::optional<Cut> Scheduler::CutFor(const Worker& thief, const Worker& victim, Seconds now) const {
+std::optional<Cut> Scheduler::CutFor(const Worker& thief, const Worker& victim, Seconds now,
+                                     std::map<EntryId, Seconds>& typical_tests) const {
   if (!victim.chunk || victim.chunk->purpose != Purpose::kFirstAttempt) return std::nullopt;
   const EntryId file = victim.chunk->file;
   const std::deque<EntryId>& tests = victim.chunk->tests;
@@ -272,20 +275,21 @@ std::optional<Cut> Scheduler::CutFor(const Worker& thief, const Worker& victim, 
            (worker.reached.contains(file) ? Seconds(0) : files_.at(file).import_cost);
   };
 
-  const Seconds typical = TypicalTest(file, now);
+  if (!typical_tests.contains(file)) typical_tests[file] = TypicalTest(file, now);
+  const Seconds typical = typical_tests[file];
   Seconds victim_delay = delay(victim);
   if (victim.running) {
     // A test that is overdue is taken to have as long again to go.
-    const Seconds expected = tests_[*victim.running].plan.estimate.value_or(Seconds(0));
+    const Seconds expected = tests_[*victim.running].EstimateOr(Seconds(0));
     victim_delay += std::chrono::abs(expected - (now - victim.since));
   }
   std::vector<SplitTest> rest;
   for (std::size_t i = 0; i < tests.size(); ++i) {
-    const TestPlan& test = tests_[tests[i]].plan;
+    const Test& test = tests_[tests[i]];
     if (i < victim.leased) {
-      victim_delay += test.estimate.value_or(typical);
+      victim_delay += test.EstimateOr(typical);
     } else {
-      rest.push_back({test.estimate.value_or(typical), test.continues_class});
+      rest.push_back({test.EstimateOr(typical), test.continues_class});
     }
   }
   std::optional<Cut> cut = ChooseCut(rest, victim_delay, delay(thief));
@@ -302,7 +306,7 @@ Order Scheduler::Lease(Worker& worker) {
 
   Order order{.kind = Order::kRun, .file = chunk.file};
   for (const EntryId test : chunk.tests) {
-    if (order.tests.size() == worker.batch || tests_[test].plan.serial != serial) {
+    if (order.tests.size() == worker.batch || tests_[test].serial != serial) {
       order.then = test;
       break;
     }
@@ -340,7 +344,7 @@ bool Scheduler::HasWork(const Chunk& chunk) const {
 bool Scheduler::NextIsSerial(const Worker& worker) const {
   return worker.chunk && !worker.chunk->tests.empty() &&
          worker.reached.contains(worker.chunk->file) &&
-         tests_[worker.chunk->tests.front()].plan.serial &&
+         tests_[worker.chunk->tests.front()].serial &&
          (!holding_ || worker.chunk->purpose != Purpose::kFirstAttempt);
 }
 

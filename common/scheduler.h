@@ -141,9 +141,16 @@ class Scheduler {
     std::size_t finished = 0;
   };
 
+  // Small, because a server has a million of them.
   struct Test {
-    TestPlan plan;
+    Seconds EstimateOr(Seconds otherwise) const {
+      return estimate_s < 0 ? otherwise : Seconds(estimate_s);
+    }
+
     EntryId file = 0;
+    float estimate_s = -1;
+    bool continues_class = false;
+    bool serial = false;
   };
 
   struct Worker {
@@ -171,7 +178,8 @@ class Scheduler {
   void GiveBack(Worker& worker);
   bool CanTake(const Worker& worker, EntryId file, std::optional<EntryId> first) const;
   std::optional<Theft> BestTheft(const Worker& thief, Seconds now) const;
-  std::optional<Cut> CutFor(const Worker& thief, const Worker& victim, Seconds now) const;
+  std::optional<Cut> CutFor(const Worker& thief, const Worker& victim, Seconds now,
+                            std::map<EntryId, Seconds>& typical_tests) const;
   Order Lease(Worker& worker);
   Order WaitOrLeave(Worker& worker, Seconds now);
   Order Leave(Worker& worker);
@@ -192,7 +200,7 @@ class Scheduler {
   WorkerId last_hired_ = 0;
   Seconds startup_cost_{0};
   std::map<EntryId, File> files_;
-  std::vector<Test> tests_;  // By EntryId.
+  std::deque<Test> tests_;  // By EntryId.
   std::deque<Chunk> queue_;
   std::deque<Chunk> retries_;
   std::map<WorkerId, Worker> workers_;

@@ -69,8 +69,9 @@ void Scheduler::Witness(WorkerId id, EntryId test, Seconds now) {
 
 std::vector<Scheduler::Relief> Scheduler::Reliefs(Seconds now) const {
   std::vector<Relief> reliefs;
+  std::map<EntryId, Seconds> typical_tests;
   for (const auto& [id, victim] : workers_) {
-    if (const std::optional<Cut> cut = CutFor(Worker{}, victim, now)) {
+    if (const std::optional<Cut> cut = CutFor(Worker{}, victim, now, typical_tests)) {
       const std::deque<EntryId>& tests = victim.chunk.value().tests;
       reliefs.push_back(
           {id, {tests.begin() + static_cast<std::ptrdiff_t>(cut->keep), tests.end()}, cut->gain});

@@ -28,8 +28,7 @@ bool HasResults(const Path& path) {
   return false;
 }
 
-// A run that the server refused, or never heard of, has no results. An upload would make it a cell
-// of its own, and spoil the verdict of the matrix.
+// A run that the server refused, or never heard of, has no results, and is not worth keeping.
 bool IsUnsent(const Path& path) {
   const RunFolder folder(path);
   std::error_code ignored;

@@ -104,8 +104,8 @@ void Membership::Update() {
   }
   using enum Scheduler::Supply;
   scheduler_.SetSupply(closed_ ? kEnded : cut_off ? kStalled : kComing);
-  if (run_.going() &&
-      (scheduler_.Vacancies() > asked_.vacancies() || (asked_.busy() && !scheduler_.Busy()))) {
+  if (run_.going() && ((!closed_ && scheduler_.Vacancies() > asked_.vacancies()) ||
+                       (asked_.busy() && !scheduler_.Busy()))) {
     upload_.Hurry();
   }
 }

@@ -38,6 +38,7 @@ Run::Run(EventLoop& loop, const Settings& settings, Machine machine, pb::RunStar
   started.set_unix_time_s(std::time(nullptr));
   started.set_directory(std::filesystem::current_path());
   started.set_run_key(settings.run);
+  started.set_cell(settings.cell);
   started.set_shard(settings.shard.index);
   started.set_shard_count(settings.shard.count);
   started.set_allow_flaky_incidents(settings.allow_flaky_incidents);
@@ -55,7 +56,7 @@ Run::Run(EventLoop& loop, const Settings& settings, Machine machine, pb::RunStar
   if (!server_) return;
   ChangeVariable(kTokenVariable);  // The tests have no business with it.
   upload_.emplace(
-      loop, *server_, recorder_, folder_, settings.cell,
+      loop, *server_, recorder_, folder_,
       Upload::Callbacks{.notice = [this](const std::string& text) { console_.Notice(text); },
                         .cancelled = [this] { cancelled_ = true; }});
 }
@@ -151,9 +152,11 @@ void Run::FinishUpload() {
     if (settings_.run.empty()) console_.Notice("the server has this run as " + upload_->key());
     return;
   }
+  const std::size_t results = upload_->UnsentAttempts();
+  if (results == 0 && !upload_->refusal().empty()) return;
   console_.Notice(fmt::format(
       "the end of this run, with {}, was not sent. Send it with: torchdog upload --server {} {}",
-      Plural(upload_->UnsentAttempts(), "result"), ShellQuote(settings_.server),
+      Plural(results, "result"), ShellQuote(settings_.server),
       ShellQuote(folder_.path().string())));
 }
 

@@ -15,12 +15,11 @@ constexpr Seconds kLastTry{2};
 }  // namespace
 
 Upload::Upload(EventLoop& loop, ServerAddress address, Recorder& recorder, RunFolder folder,
-               std::int64_t cell, Callbacks callbacks)
+               Callbacks callbacks)
     : loop_(loop),
       recorder_(recorder),
       folder_(std::move(folder)),
       key_(KeyOf(recorder.ledger().runs().back().started)),
-      cell_(cell),
       callbacks_(std::move(callbacks)),
       uplink_(loop, std::move(address)),
       next_(loop),
@@ -77,7 +76,6 @@ void Upload::Send() {
   pb::SyncRequest& sync = *request.mutable_sync();
   sync.set_session(recorder_.ledger().runs().back().started.id());
   sync.set_run(key_);
-  sync.set_cell(cell_);
   if (pool_) *sync.mutable_pool() = pool_->request();
   if (last_) *sync.mutable_last() = *last_;
   recorder_.Flush();

@@ -24,9 +24,9 @@ class Upload {
     std::function<void(const pb::PoolReply&)> reply;
   };
 
-  // The recorder must hold the start of its run. `cell` is 0 unless a matrix has assigned one.
+  // The recorder must hold the start of its run.
   Upload(EventLoop& loop, ServerAddress address, Recorder& recorder, RunFolder folder,
-         std::int64_t cell, Callbacks callbacks);
+         Callbacks callbacks);
 
   void SetPool(std::optional<Pool> pool) { pool_ = std::move(pool); }
   // Calls the server now, rather than at the next interval, unless it is down.
@@ -56,7 +56,6 @@ class Upload {
   Recorder& recorder_;
   RunFolder folder_;
   std::string key_;
-  std::int64_t cell_;
   Callbacks callbacks_;
   std::optional<Pool> pool_;
   std::optional<pb::Judgement> last_;

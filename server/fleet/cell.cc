@@ -261,17 +261,24 @@ std::string Cell::Line() const {
 }
 
 Verdict Cell::Judge() const {
-  if (!work_) {
-    const std::optional<Verdict> verdict = facts_.wanted ? std::nullopt : JudgeLoners(sessions_);
-    const bool is_whole = verdict && verdict->status <= kExitRed;
-    if (is_whole || (verdict && cut_short_.empty())) return *verdict;
-    return {kExitIncomplete, cut_short_};
-  }
+  const std::optional<Verdict> commands = JudgeCommands(sessions_);
+  if (work_) return Worse(JudgeOutcomes(), commands).value();
+  std::optional<Verdict> verdict = facts_.wanted ? std::nullopt : JudgeSuites(sessions_);
+  // A session that was made up for may have left failures. Only a command knows what its own mean.
+  if (verdict && verdict->status <= kExitRed && !commands)
+    verdict = Worse(verdict, JudgeOutcomes());
+  verdict = Worse(verdict, commands);
+  if (verdict && (verdict->status <= kExitRed || cut_short_.empty())) return *verdict;
+  return {kExitIncomplete, cut_short_};
+}
+
+Verdict Cell::JudgeOutcomes() const {
   PoolFacts facts{
       .not_run = roll_.Count(pb::OUTCOME_NOT_RUN),
       .has_tests = roll_.HasTests(),
+      .has_work_left = work_ && work_->pool().HasWorkLeft(),
       .stopped = stopped_,
-      .cut_short = finished() ? cut_short_ : "every runner has left the run unfinished"};
+      .cut_short = finished() || !work_ ? cut_short_ : "every runner has left the run unfinished"};
   for (int i = pb::Outcome_MIN; i <= pb::Outcome_MAX; ++i) {
     if (const auto outcome = static_cast<pb::Outcome>(i); IsFailure(outcome)) {
       facts.failures += roll_.Count(outcome);

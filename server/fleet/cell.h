@@ -2,6 +2,7 @@
 // is written as it happens. Leases are not: after a restart, members say what they hold.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
@@ -60,6 +61,7 @@ class Cell {
   void OnFiles(Session& session, const pb::FilesFound& found);
   void OnTests(Session& session, const pb::FileCollected& collected, Seconds now);
   void OnAttempt(Session& session, const pb::Event& event, Seconds now);
+  void OnExcused(Session& session, const pb::Attempt& attempt, EntryId entry);
   void NumberKnown(Session& session, const Texts& names);
   void Refuse(Session& session, const std::string& why);
   void Leave(Session& session, const pb::RunFinished& how);
@@ -73,6 +75,7 @@ class Cell {
   bool AwaitsMembers() const;
   std::string Line() const;
   Verdict Judge() const;
+  Verdict JudgeOutcomes() const;
   // Works out the state and the verdict, and stores whatever has changed.
   void Review();
 
@@ -86,6 +89,7 @@ class Cell {
   std::string stopped_;
   std::string cut_short_;
   std::string waiting_;
+  std::map<EntryId, Seat> excused_;  // Where each of these tests first met a broken GPU.
   bool changed_ = false;
 };
 

@@ -1,4 +1,5 @@
 // What each event of a journal does to its cell.
+#include <fmt/core.h>
 #include <spdlog/spdlog.h>
 
 #include "common/text.h"
@@ -46,7 +47,7 @@ void Cell::OnFiles(Session& session, const pb::FilesFound& found) {
   session.part = Session::Part::kMember;
   if (!work_ && !facts_.wanted) {
     // The run may have been made with no server, and uploaded since.
-    const std::optional<Verdict> stored = JudgeLoners(sessions_);
+    const std::optional<Verdict> stored = JudgeSuites(sessions_);
     if (stored && stored->status <= kExitRed) {
       session.part = Session::Part::kLeft;
       return NumberKnown(session, found.files());
@@ -80,7 +81,10 @@ void Cell::OnTests(Session& session, const pb::FileCollected& collected, Seconds
   session.Number(store_.db, tests);
   if (is_first) {
     const Seconds took(collected.duration_s() > 0 ? collected.duration_s() : 0);
-    work_->List({file, session.seat, took, std::move(tests)}, collected.tests(), now);
+    work_->List({file, session.seat, took, tests}, collected.tests(), now);
+    work_->pool().Taken(session.seat, tests, now);
+  } else if (for_pool) {
+    work_->pool().Imported(session.seat, file);
   }
 }
 
@@ -96,11 +100,25 @@ void Cell::OnAttempt(Session& session, const pb::Event& event, Seconds now) {
   const bool has_incident = std::exchange(worker.blamed, {}) == roll_[entry].hash;
   roll_.AddAttempt(entry, attempt, {session.seat, event.time_ms(), has_incident});
   if (!work_) return;
+  if (attempt.replaces() && attempt.rerun()) OnExcused(session, attempt, entry);
   if (roll_[entry].outcome != pb::OUTCOME_NOT_RUN) {
     work_->pool().Settle(session.seat, entry, Seconds(roll_[entry].duration_s), now);
   } else if (had_outcome) {
     work_->pool().Unsettle(session.seat, entry, now);
   }
+}
+
+// Each machine takes a GPU that breaks for its own fault, so only here can a pattern be seen.
+void Cell::OnExcused(Session& session, const pb::Attempt& attempt, EntryId entry) {
+  const Seat first = excused_.try_emplace(entry, session.seat).first->second;
+  if (first == session.seat || roll_[entry].outcome != pb::OUTCOME_NOT_RUN) return;
+  pb::Incident incident;
+  incident.set_worker(attempt.worker());
+  incident.set_phase(session.workers[attempt.worker()].phase);
+  incident.set_reason(fmt::format("It left a GPU broken on {}, and then on {}.",
+                                  sessions_.at(first).runner, session.runner));
+  incident.mutable_snapshot()->add_gaps("the stacks are with the two runners' own incidents");
+  Convict(session, incident, entry);
 }
 
 // Without adding to the cell what only this session has.

@@ -4,14 +4,22 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 #include <set>
 
 #include "common/text.h"
 
 namespace torchdog {
+namespace {
+
+Verdict OwnVerdict(const Session& session) {
+  return {session.status.value_or(kExitIncomplete), session.reason};
+}
+
+}  // namespace
 
 Verdict JudgePool(const PoolFacts& facts) {
-  if (!facts.cut_short.empty() && (facts.not_run > 0 || !facts.has_tests)) {
+  if (!facts.cut_short.empty() && (facts.not_run > 0 || facts.has_work_left || !facts.has_tests)) {
     return {kExitIncomplete, facts.cut_short};
   }
   // Tests skip themselves when their GPU has gone, and so look green.
@@ -21,30 +29,41 @@ Verdict JudgePool(const PoolFacts& facts) {
     return {kExitIncomplete,
             facts.stopped.empty() ? Plural(facts.not_run, "test") + " did not run" : facts.stopped};
   }
+  if (facts.has_work_left) return {kExitIncomplete, facts.stopped};
   if (!facts.has_tests) {
     return {kExitIncomplete, "no tests were collected; check the paths, -k and -m"};
   }
   return {kExitGreen, facts.stopped};
 }
 
-std::optional<Verdict> JudgeLoners(std::span<const Session> sessions) {
-  std::map<std::uint32_t, std::set<std::uint32_t>> completed;  // Shards, by how many there are.
-  for (const Session& session : sessions) {
-    if (session.part != Session::Part::kAlone || !session.started.command().empty()) continue;
-    std::set<std::uint32_t>& shards = completed[session.started.shard_count()];
-    if (session.status.value_or(kExitIncomplete) <= kExitRed)
-      shards.insert(session.started.shard());
-  }
+std::optional<Verdict> Worse(std::optional<Verdict> a, std::optional<Verdict> b) {
+  return !a || (b && b->status > a->status) ? std::move(b) : std::move(a);
+}
 
+std::optional<Verdict> JudgeCommands(std::span<const Session> sessions) {
   std::optional<Verdict> worst;
   for (const Session& session : sessions) {
-    if (session.part != Session::Part::kAlone) continue;
-    const int status = session.status.value_or(kExitIncomplete);
-    // A job that was run again makes up for one that was cut off. Two commands may be unrelated.
-    const bool made_up_for =
-        status > kExitRed && session.started.command().empty() &&
-        completed[session.started.shard_count()].contains(session.started.shard());
-    if (!made_up_for && (!worst || status > worst->status)) worst = {status, session.reason};
+    if (!session.started.command().empty()) worst = Worse(worst, OwnVerdict(session));
+  }
+  return worst;
+}
+
+std::optional<Verdict> JudgeSuites(std::span<const Session> sessions) {
+  auto suites = sessions | std::views::filter([](const Session& session) {
+                  return session.part == Session::Part::kAlone && session.started.command().empty();
+                });
+  std::map<std::uint32_t, std::set<std::uint32_t>> completed;  // Shards, by how many there are.
+  for (const Session& session : suites) {
+    std::set<std::uint32_t>& shards = completed[session.started.shard_count()];
+    if (OwnVerdict(session).status <= kExitRed) shards.insert(session.started.shard());
+  }
+  std::optional<Verdict> worst;
+  for (const Session& session : suites) {
+    // A job that was run again makes up for one that was cut off.
+    if (OwnVerdict(session).status <= kExitRed ||
+        !completed[session.started.shard_count()].contains(session.started.shard())) {
+      worst = Worse(worst, OwnVerdict(session));
+    }
   }
   if (!worst || worst->status > kExitRed) return worst;
   for (const auto& [count, shards] : completed) {

@@ -66,14 +66,16 @@ pb::PollReply Dispatch::Poll(const pb::PollRequest& request, Cells open, Seconds
   runner.fault = Brief(request.fault());
   runner.online = !request.leaving();
   runner.heard = now;
-  runner.cell = request.cell();
+  const RowId last_cell = std::exchange(runner.cell, request.cell());
 
   const auto find = [&](RowId id) {
     return std::ranges::find(open, id, [](const Cell* cell) { return cell->facts().id; });
   };
   std::erase_if(runner.failures,
                 [&](const auto& failed) { return find(failed.first) == open.end(); });
-  if (const auto& failure = request.failure(); request.has_failure()) {
+  // A failure is sent again if the reply is lost, and a job that is cancelled ends as one.
+  if (const auto& failure = request.failure();
+      request.has_failure() && failure.cell() == last_cell && find(last_cell) != open.end()) {
     Failures& failures = runner.failures[failure.cell()];
     failures = {failures.count + (failure.lasting() ? kMostTries : 1), Brief(failure.reason())};
     spdlog::warn("the runner {} failed at cell {}: {}", name, failure.cell(), failures.last);
@@ -91,7 +93,8 @@ pb::PollReply Dispatch::Poll(const pb::PollRequest& request, Cells open, Seconds
     assignment.set_run(facts.key);
     assignment.set_cell(facts.id);
     assignment.set_environment(EnvironmentOf(runner.offer, *cell).value());
-    assignment.mutable_wanted()->insert(facts.wanted->begin(), facts.wanted->end());
+    const Labels wanted = Pinned(facts.wanted.value(), facts.variant);
+    assignment.mutable_wanted()->insert(wanted.begin(), wanted.end());
   }
   Save(name, runner);
   return reply;

@@ -75,17 +75,17 @@ pb::SyncReply Fleet::Sync(const pb::SyncRequest& request) {
 RowId Fleet::CellFor(const pb::SyncRequest& request) {
   Database& db = store_.db;
   CheckName("the run's key", request.run());
-  Labels labels = ToLabels(request.events(0).run_started().labels());
+  const pb::RunStarted& started = request.events(0).run_started();
+  Labels labels = ToLabels(started.labels());
   labels.erase("runner");
 
-  const auto found = db.Row<RowId, bool, std::int64_t>(
-      R"(SELECT cells.id, thinned, (SELECT count(*) FROM sessions WHERE cell = cells.id)
+  // A folder may be uploaded to another run or server than the one whose matrix asked for it.
+  const auto found = db.Row<RowId, bool, std::int64_t, bool>(
+      R"(SELECT cells.id, thinned, (SELECT count(*) FROM sessions WHERE cell = cells.id),
+           cells.id = ?2 AND wanted IS NOT NULL AS assigned
          FROM cells JOIN runs ON runs.id = run LEFT JOIN variants ON variants.id = variant
-         WHERE key = ?1 AND iif(?2 = 0, labels = ?3, cells.id = ?2 AND wanted IS NOT NULL))",
-      request.run(), request.cell(), JsonText(labels));
-  if (!found && request.cell() != 0) {
-    throw UsageError(fmt::format("the run {} has no cell {}", request.run(), request.cell()));
-  }
+         WHERE key = ?1 AND (assigned OR labels = ?3) ORDER BY assigned DESC, cells.id)",
+      request.run(), started.cell(), JsonText(labels));
   if (!found) {
     const RowId run = AddRun(request.run());
     if (db.Value<std::size_t>("SELECT count(*) FROM cells WHERE run = ?", run) >= kMostCells) {
@@ -95,12 +95,12 @@ RowId Fleet::CellFor(const pb::SyncRequest& request) {
                         SELECT id, ?2, ?3, iif(cancelled, ?4, '') FROM runs WHERE id = ?1)",
                      run, AddVariant(labels), pb::STATE_WAITING, kCancelled);
   }
-  const auto [id, thinned, sessions] = *found;
+  const auto [id, thinned, sessions, assigned] = *found;
   if (thinned) RefuseThinned();
   if (sessions >= kMostSessions) {
     throw UsageError(fmt::format("the run has had {} sessions, which is the limit", kMostSessions));
   }
-  if (request.cell() == 0) return id;
+  if (!assigned) return id;
 
   Cell::Facts& facts = Load(id).cell.facts();
   if (const std::string why = Shortfall(labels, facts.wanted.value(), facts.variant);

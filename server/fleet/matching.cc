@@ -41,6 +41,14 @@ std::optional<std::string> EnvironmentFor(const pb::Offer& offer, const Labels& 
   return std::nullopt;
 }
 
+Labels Pinned(Labels wanted, const std::optional<Labels>& variant) {
+  for (const char* key : {"torch", "rocm", "python"}) {
+    const std::string begun = variant ? ValueOf(*variant, key) : "";
+    if (IsVersion(begun)) wanted[key] = begun;
+  }
+  return wanted;
+}
+
 std::string Shortfall(const Labels& labels, const Labels& wanted,
                       const std::optional<Labels>& variant) {
   for (const auto& [key, want] : wanted) {

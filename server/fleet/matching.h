@@ -14,6 +14,9 @@ namespace torchdog {
 std::optional<std::string> EnvironmentFor(const pb::Offer& offer, const Labels& wanted,
                                           const std::optional<Labels>& variant);
 
+// With the exact versions that the cell was begun with, so that a later set-up step installs those.
+Labels Pinned(Labels wanted, const std::optional<Labels>& variant);
+
 // How the labels of a session fall short, or nothing.
 std::string Shortfall(const Labels& labels, const Labels& wanted,
                       const std::optional<Labels>& variant);

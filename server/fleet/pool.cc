@@ -16,6 +16,7 @@ constexpr Seconds kMostPatience{30};
 constexpr Seconds kBetweenSurveys{5};
 // A standing agent may have to install a nightly first.
 constexpr Seconds kWorthAnotherMachine{30};
+constexpr std::size_t kMostDrops = 3;
 
 }  // namespace
 
@@ -95,12 +96,27 @@ void Pool::Unsettle(Seat seat, EntryId entry, Seconds now) {
   HasMember(seat) ? Adopt(seat, {&entry, 1}, now) : Requeue({&entry, 1});
 }
 
+// What is done, or is another's by now, is recalled.
 void Pool::Taken(Seat seat, std::span<const EntryId> entries, Seconds now) {
   if (!HasMember(seat)) return;
   std::vector<EntryId> unheld;
-  std::ranges::copy_if(entries, std::back_inserter(unheld),
-                       [&](EntryId entry) { return IsOpen(entry) && items_[entry].lease == 0; });
+  for (const EntryId entry : entries) {
+    // A file is also taken just to import it.
+    if (!Has(entry) || LeaseOf(entry, seat) != nullptr || (HasFile(entry) && !IsOpen(entry)))
+      continue;
+    (IsOpen(entry) && items_[entry].lease == 0 ? unheld : members_.at(seat).surplus)
+        .push_back(entry);
+  }
   Adopt(seat, unheld, now);
+}
+
+// It may have been leased the whole file before it was given up, and take all the tests for its
+// own.
+void Pool::Imported(Seat seat, EntryId file) {
+  if (!HasMember(seat)) return;
+  Member& member = members_.at(seat);
+  const auto is_of_file = [&](LeaseId id) { return leases_.at(id).parcel.file == file; };
+  if (std::ranges::none_of(member.leases, is_of_file)) member.surplus.push_back(file);
 }
 
 void Pool::Given(Seat seat, std::span<const EntryId> entries) {
@@ -122,15 +138,10 @@ void Pool::Given(Seat seat, std::span<const EntryId> entries) {
 void Pool::Join(Seat seat, std::span<const Parcel> holding, Seconds now) {
   Leave(seat);
   std::erase_if(doubts_, [&](const auto& doubt) { return doubt.second.seat == seat; });
-  Member& member = members_[seat];
-  std::vector<EntryId> kept;
+  members_.try_emplace(seat);
   for (const Parcel& parcel : holding) {
-    for (const EntryId entry : parcel.whole ? std::vector{parcel.file} : parcel.tests) {
-      if (Has(entry))
-        (IsOpen(entry) && items_[entry].lease == 0 ? kept : member.surplus).push_back(entry);
-    }
+    Taken(seat, parcel.whole ? std::span(&parcel.file, 1) : std::span(parcel.tests), now);
   }
-  Adopt(seat, kept, now);
 }
 
 const std::deque<Instruction>& Pool::Serve(Seat seat, const Request& request, Seconds now) {
@@ -145,9 +156,7 @@ const std::deque<Instruction>& Pool::Serve(Seat seat, const Request& request, Se
   for (const LeaseId id : std::set(member.leases)) {
     const Lease& lease = leases_.at(id);
     if (!member.busy) {
-      // It could not import them, or they have no outcome for some other reason that would recur.
-      for (const EntryId entry : Rest(id)) Close(entry);
-      End(id);
+      Drop(id);
     } else if (member.dismissed && (!lease.recalled || now > *lease.recalled + lease.patience)) {
       for (auto& [file, parcel] : ByFile(Rest(id))) Recall(id, std::move(parcel), now);
     }
@@ -169,7 +178,8 @@ bool Pool::Warm(Seat seat) {
   if (member.hunger == 0 || !member.unseen.empty()) return false;
   const Lease* largest = nullptr;
   for (const Lease& lease : std::views::values(leases_)) {
-    if (lease.holder != seat && lease.open > (largest != nullptr ? largest->open : 0))
+    if (lease.holder != seat && !HasDropped(seat, lease.parcel.file) &&
+        lease.open > (largest != nullptr ? largest->open : 0))
       largest = &lease;
   }
   if (largest == nullptr) return false;
@@ -206,6 +216,7 @@ void Pool::Rebalance(Seconds now) {
   for (auto& [id, tests, gain] : reliefs) {
     const Lease& lease = leases_.at(id);
     if (wanted <= 0 || (lease.recalled && now < *lease.recalled + lease.patience)) continue;
+    if (!HasTaker(lease.parcel.file, true)) continue;
     if (lease.suspect) std::erase(tests, *lease.suspect);
     if (tests.empty()) continue;
     Recall(id, {.file = lease.parcel.file, .tests = std::move(tests)}, now);
@@ -249,10 +260,36 @@ std::map<EntryId, Parcel> Pool::ByFile(std::span<const EntryId> entries) const {
   return parcels;
 }
 
-// A member with two suspects could not show which of them had taken it down.
+// Its holder is idle, so it could not import the file, or the tests gave no outcome. That may be
+// the machine's fault, so a few others get a try.
+void Pool::Drop(LeaseId id) {
+  const std::vector<EntryId> rest = Rest(id);
+  const EntryId file = leases_.at(id).parcel.file;
+  if (!rest.empty()) dropped_[file].insert(leases_.at(id).holder);
+  End(id);
+  if (rest.empty() || (dropped_[file].size() < kMostDrops && HasTaker(file, false)))
+    return Requeue(rest);
+  for (const EntryId entry : rest) Close(entry);
+}
+
+bool Pool::HasDropped(Seat seat, EntryId file) const {
+  return dropped_.contains(file) && dropped_.at(file).contains(seat);
+}
+
+bool Pool::HasTaker(EntryId file, bool must_be_hungry) const {
+  return std::ranges::any_of(members_, [&](const auto& entry) {
+    const auto& [seat, member] = entry;
+    return !member.dismissed && (member.hunger > 0 || !must_be_hungry) && !HasDropped(seat, file);
+  });
+}
+
 bool Pool::CanGrant(Seat seat) const {
   const std::optional<EntryId> first = scheduler_.FirstInQueue();
-  return first && !(doubts_.contains(*first) && CarefulFile(seat));
+  if (!first) return false;
+  const EntryId file = items_[*first].file;
+  if (HasDropped(seat, file) && HasTaker(file, false)) return false;
+  // A member with two suspects could not show which of them had taken it down.
+  return !doubts_.contains(*first) || !CarefulFile(seat);
 }
 
 const Pool::Lease& Pool::Grant(Seat seat, Seconds now) {

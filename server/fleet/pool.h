@@ -43,6 +43,8 @@ class Pool {
   // The outcome was a broken GPU's doing, and that member will try again.
   void Unsettle(Seat seat, EntryId entry, Seconds now);
   void Taken(Seat seat, std::span<const EntryId> entries, Seconds now);
+  // It has imported a file that was listed before.
+  void Imported(Seat seat, EntryId file);
   void Given(Seat seat, std::span<const EntryId> entries);
 
   struct Request {
@@ -81,6 +83,7 @@ class Pool {
   bool IsDismissed(Seat seat) const { return members_.at(seat).dismissed; }
   // Whether another machine would find enough to do.
   bool HasSpareWork() const;
+  bool HasWorkLeft() const { return open_ > 0; }
   // Nothing is left, not even a retry.
   bool Finished() const;
 
@@ -128,6 +131,10 @@ class Pool {
   std::vector<EntryId> Rest(LeaseId id) const;
   std::map<EntryId, Parcel> ByFile(std::span<const EntryId> entries) const;
 
+  void Drop(LeaseId id);
+  bool HasDropped(Seat seat, EntryId file) const;
+  // Whether some member that takes work has not dropped the file.
+  bool HasTaker(EntryId file, bool must_be_hungry) const;
   bool CanGrant(Seat seat) const;
   const Lease& Grant(Seat seat, Seconds now);
   void Adopt(Seat seat, std::span<const EntryId> entries, Seconds now);
@@ -139,12 +146,13 @@ class Pool {
   void PassDoubtOn(LeaseId id, EntryId from, Seconds took);
 
   Scheduler scheduler_;
-  std::vector<Item> items_;  // By EntryId.
+  std::deque<Item> items_;  // By EntryId.
   std::size_t open_ = 0;
   std::map<LeaseId, Lease> leases_;
   std::map<Seat, Member> members_;
   std::map<EntryId, Doubt> doubts_;
-  bool stale_ = false;  // The scheduler still has entries that are settled.
+  std::map<EntryId, std::set<Seat>> dropped_;  // By file: who could not run its tests.
+  bool stale_ = false;                         // The scheduler still has entries that are settled.
   bool paused_ = false;
   Seconds best_gain_{0};
   Seconds next_survey_{0};

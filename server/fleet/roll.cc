@@ -16,7 +16,10 @@ namespace {
 constexpr std::size_t kLongestNote = 512;
 constexpr std::size_t kLongestHeadline = 300;
 
-bool IsReported(const Roll::Entry& entry) { return entry.attempted || !entry.collected; }
+// A file whose import was cut off on one machine is still spoken for by its tests.
+bool IsReported(const Roll::Entry& entry) {
+  return !entry.collected || entry.outcome != pb::OUTCOME_NOT_RUN;
+}
 
 std::int64_t Ticks(double seconds) {
   constexpr double kLongest = 1e9;
@@ -97,11 +100,15 @@ std::vector<EntryId> Roll::AddTests(EntryId file, const pb::FileCollected& colle
                                     std::optional<Seat> lister) {
   const double import_s = static_cast<double>(Ticks(collected.duration_s())) / kTicksPerSecond;
   std::vector<EntryId> tests = Add(collected.tests(), file, lister, import_s);
-  if (Entry& entry = entries_[file]; !entry.collected) {
-    Update(entry, [&] { entry.collected = true; });
-    store_.db.Run("DELETE FROM results WHERE cell = ? AND test = ? AND seat IS NULL", cell_,
-                  entry.name);
-  }
+  Entry& entry = entries_[file];
+  if (entry.collected) return tests;
+  Update(entry, [&] {
+    entry.collected = true;
+    if (Acquit(entry)) entry.outcome = OutcomeOfAttempts(entry);
+  });
+  store_.db.Run("UPDATE results SET outcome = ? WHERE cell = ? AND test = ?", entry.outcome, cell_,
+                entry.name);
+  HideIfUnreported(entry);
   return tests;
 }
 
@@ -139,7 +146,7 @@ void Roll::AddAttempt(EntryId id, const pb::Attempt& attempt, const Origin& orig
   Entry& entry = entries_[id];
   std::optional<NameId> note;
   if (IsPlain(attempt) && !attempt.message().empty()) note = store_.names.Add(attempt.message());
-  const pb::Outcome outcome = IsPlain(attempt) && !entry.attempted
+  const pb::Outcome outcome = IsPlain(attempt) && !entry.attempted && entry.file != id
                                   ? attempt.outcome()
                                   : AddInFull(entry, attempt, origin, note);
   const std::int64_t ticks = Ticks(attempt.duration_s());
@@ -150,7 +157,25 @@ void Roll::AddAttempt(EntryId id, const pb::Attempt& attempt, const Origin& orig
     entry.outcome = outcome;
     entry.duration_s = static_cast<float>(static_cast<double>(ticks) / kTicksPerSecond);
   });
+  HideIfUnreported(entry);
   ++store_.tallies.attempts;
+}
+
+void Roll::HideIfUnreported(const Entry& entry) {
+  if (IsReported(entry)) return;
+  store_.db.Run("DELETE FROM results WHERE cell = ? AND test = ?", cell_, entry.name);
+}
+
+// Returns whether the server had blamed it for the loss of runners.
+bool Roll::Acquit(const Entry& entry) {
+  Database& db = store_.db;
+  if (db.Run("DELETE FROM attempts WHERE cell = ? AND test = ? AND inferred", cell_, entry.name) ==
+      0) {
+    return false;
+  }
+  db.Run("DELETE FROM incidents WHERE cell = ? AND test = ? AND inferred AND kind = ?", cell_,
+         entry.name, pb::Incident::KIND_CRASH);
+  return true;
 }
 
 // Returns the test's outcome, from all its attempts.
@@ -163,16 +188,11 @@ pb::Outcome Roll::AddInFull(const Entry& entry, const pb::Attempt& attempt, cons
               AND NOT EXISTS (SELECT 1 FROM attempts WHERE cell = ?1 AND test = ?2))",
            cell_, entry.name);
   }
-  if (!attempt.rerun() && attempt.outcome() != pb::OUTCOME_NOT_RUN &&
-      db.Run("DELETE FROM attempts WHERE cell = ? AND test = ? AND inferred", cell_, entry.name) >
-          0) {
-    db.Run("DELETE FROM incidents WHERE cell = ? AND test = ? AND inferred AND kind = ?", cell_,
-           entry.name, pb::Incident::KIND_CRASH);
-  }
+  if (!attempt.rerun() && attempt.outcome() != pb::OUTCOME_NOT_RUN) Acquit(entry);
   std::optional<RowId> replaced;
   if (attempt.replaces()) {
     replaced = db.Value<RowId>(R"(SELECT id FROM attempts WHERE cell = ? AND test = ? AND seat = ?
-                                  AND worker = ? ORDER BY id DESC)",
+                                  AND worker = ? AND NOT inferred ORDER BY id DESC)",
                                cell_, entry.name, origin.seat, attempt.worker());
   }
   std::optional<NameId> signature;
@@ -187,12 +207,15 @@ pb::Outcome Roll::AddInFull(const Entry& entry, const pb::Attempt& attempt, cons
          origin.ended_ms, Ticks(attempt.duration_s()), note, attempt.rerun(), origin.inferred,
          signature, Ellipsize(message.substr(0, message.find('\n')), kLongestHeadline),
          Pack(attempt));
+  return OutcomeOfAttempts(entry);
+}
 
+pb::Outcome Roll::OutcomeOfAttempts(const Entry& entry) const {
   std::vector<Ledger::Attempt> attempts;
-  for (const auto& [outcome, seat, rerun] :
-       db.Rows<pb::Outcome, std::uint16_t, bool>("SELECT outcome, seat, rerun FROM attempts WHERE "
-                                                 "cell = ? AND test = ? ORDER BY seat, id",
-                                                 cell_, entry.name)) {
+  for (const auto& [outcome, seat, rerun] : store_.db.Rows<pb::Outcome, std::uint16_t, bool>(
+           "SELECT outcome, seat, rerun FROM attempts WHERE "
+           "cell = ? AND test = ? ORDER BY seat, id",
+           cell_, entry.name)) {
     attempts.push_back({.outcome = outcome, .run = seat, .rerun = rerun});
   }
   return FinalOutcome(attempts);

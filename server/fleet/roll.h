@@ -3,6 +3,7 @@
 #pragma once
 
 #include <array>
+#include <deque>
 #include <optional>
 #include <span>
 #include <string>
@@ -73,10 +74,13 @@ class Roll {
   void Update(Entry& entry, const Change& change);
   pb::Outcome AddInFull(const Entry& entry, const pb::Attempt& attempt, const Origin& origin,
                         std::optional<NameId> note);
+  pb::Outcome OutcomeOfAttempts(const Entry& entry) const;
+  bool Acquit(const Entry& entry);
+  void HideIfUnreported(const Entry& entry);
 
   Store& store_;
   RowId cell_;
-  std::vector<Entry> entries_;
+  std::deque<Entry> entries_;
   boost::unordered_flat_map<std::uint64_t, EntryId> by_hash_;
   std::array<std::size_t, pb::Outcome_ARRAYSIZE> counts_{};
   bool has_tests_ = false;

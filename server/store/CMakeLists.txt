@@ -1,7 +1,6 @@
 torchdog_library(store
   SOURCES backup.cc codec.cc database.cc names.cc readers.cc retention.cc schema.cc writer.cc
   USES common
-  PUBLIC Boost::headers
   PRIVATE nlohmann_json::nlohmann_json PkgConfig::sqlite PkgConfig::zstd spdlog::spdlog
           Threads::Threads)
 file(GLOB migrations CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} migrations/*.sql)

@@ -24,6 +24,8 @@ constexpr int kBusyMilliseconds = 10'000;
 }  // namespace
 
 Database::Database(const std::filesystem::path& path, Mode mode) {
+  // Otherwise each allocation takes a lock, for statistics that nobody reads.
+  [[maybe_unused]] static const int kConfigured = sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0);
   const int access = mode == Mode::kRead    ? SQLITE_OPEN_READONLY
                      : mode == Mode::kWrite ? SQLITE_OPEN_READWRITE
                                             : SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE;

@@ -110,6 +110,19 @@ def test_the_folder_of_a_killed_run_can_be_uploaded(project, server):
     assert [(i["kind"], i["test"]) for i in run["incidents"]] == [("infra", "test_a.py::test_gate")]
 
 
+def test_a_green_rerun_does_not_hide_the_failure_of_a_job_that_was_cut_off(project, server):
+    project.write(
+        "test_a.py", "import kit\ndef test_bad(): assert False\ndef test_it(): kit.meet()"
+    )
+    cancelled = project.start("--run", "key")
+    project.meet()
+    cancelled.process.terminate()
+    cancelled_folder = cancelled.wait().folder
+    project.write("test_a.py", "def test_it(): pass")
+    upload(project, server, cancelled_folder, project.run("--run", "key").folder)
+    assert server.get(RUN)["status"] == 1
+
+
 def test_without_a_key_a_run_gets_its_own(project, server):
     project.write(
         "test_a.py", "import os\ndef test_it(): assert 'TORCHDOG_TOKEN' not in os.environ"

@@ -247,23 +247,68 @@ def test_cancelling_cuts_a_member_off(project, server):
     assert server.get(RUN)["status"] == 3
 
 
-def test_the_tests_of_a_machine_whose_gpu_breaks_go_to_another(project, server):
+@pytest.mark.parametrize("breaks", ["kit.first_time('x')", "True"])
+def test_after_a_gpu_breaks_its_test_gets_one_more_machine(project, server, breaks):
     fake_gpus.amd(project, "gfx1151")
     project.write(
         "test_a.py",
-        """
+        f"""
         import gpus, kit
         def test_culprit():
-            if kit.first_time("x"):
+            if {breaks}:
                 gpus.break_mine("fault")
                 kit.native.hipDeviceSynchronize()
         def test_after(): pass
         """,
     )
-    assert join(project, server, "one", "--stall-timeout=2s").wait().status == 3
-    (project.path / "gpu0").unlink()
+    statuses = []
+    for runner in "one", "two", "three":
+        statuses.append(join(project, server, runner, "--stall-timeout=2s").wait().status)
+        (project.path / "gpu0").unlink(missing_ok=True)
+    if breaks == "True":
+        assert (statuses, server.get(RUN)["counts"]) == ([3, 3, 1], {"crashed": 1, "passed": 1})
+    else:
+        assert (statuses, server.get(RUN)["counts"]) == ([3, 0, 0], {"passed": 2})
+
+
+def test_an_import_that_was_cut_off_is_made_up_for(project, server):
+    project.write(
+        "test_a.py", "import kit\nif kit.first_time('x'): kit.meet()\ndef test_it(): pass"
+    )
+    cancelled = join(project, server, "one")
+    project.meet()
+    cancelled.process.terminate()
+    assert cancelled.wait().outcomes == {"test_a.py": "not_run"}
     assert join(project, server, "two").wait().status == 0
-    assert set(runners_by_test(server).values()) == {"two"}
+    assert runners_by_test(server) == {"test_a.py::test_it": "two"}
+
+
+def test_a_file_is_cleared_when_a_machine_that_it_was_blamed_for_imports_it(project, server):
+    project.write("test_a.py", "import kit\nkit.meet()\ndef test_it(): pass")
+    members, guests = [], []
+    for runner in "one", "two", "three":
+        members.append(join(project, server, runner))
+        guests.append(project.meet())
+        members[-1].process.send_signal(signal.SIGSTOP)
+        run = server.until(RUN, lambda run: len(run["incidents"]) == len(members))
+        if run["counts"] == {"crashed": 1}:
+            break
+    assert run["counts"] == {"crashed": 1}
+    members[-1].process.send_signal(signal.SIGCONT)
+    guests[-1].release()
+    run = server.until(RUN, lambda run: "crashed" not in run["counts"])
+    assert {incident["kind"] for incident in run["incidents"]} == {"infra"}
+
+
+@pytest.mark.parametrize(("command", "status"), [("true", 0), ("false", 1)])
+def test_a_command_under_the_same_key_counts_but_stands_for_no_tests(
+    project, server, command, status
+):
+    project.write("test_a.py", NOTED.format(count=1))
+    words = ["--python", project.python, "--server", server.grpc, "--run", "key", "--", command]
+    project.run(*words, command="exec")
+    assert join(project, server, "one").wait().status == status
+    assert (len(noted(project)), len(server.get(RUN)["cells"])) == (1, 1)
 
 
 def test_the_longest_files_go_first_by_pytorchs_times_and_then_by_history(project, server):

@@ -19,7 +19,7 @@ Session Loner(int status, std::uint32_t shard = 1, std::uint32_t count = 1,
 }
 
 int StatusOfLoners(const std::vector<Session>& sessions) {
-  return JudgeLoners(sessions).value().status;
+  return Worse(JudgeSuites(sessions), JudgeCommands(sessions)).value().status;
 }
 
 TEST(CellVerdict, ARerunMakesUpForTheSameShardOnly) {
@@ -32,6 +32,7 @@ TEST(CellVerdict, ARerunMakesUpForTheSameShardOnly) {
 TEST(CellVerdict, APoolIsGreenOnlyWithEveryTestRunOnASoundGpu) {
   EXPECT_EQ(JudgePool({.has_tests = true, .cut_short = "too late to matter"}).status, kExitGreen);
   EXPECT_EQ(JudgePool({}).status, kExitIncomplete);
+  EXPECT_EQ(JudgePool({.has_tests = true, .has_work_left = true}).status, kExitIncomplete);
   EXPECT_EQ(JudgePool({.not_run = 2, .has_tests = true}).reason, "2 tests did not run");
   EXPECT_EQ(JudgePool({.has_tests = true, .lost_gpu = "gone"}).status, kExitIncomplete);
   EXPECT_EQ(JudgePool({.red_incidents = 1, .has_tests = true}).status, kExitRed);
@@ -58,6 +59,11 @@ TEST(Matching, TakesTheFirstEnvironmentThatHasOrCanInstallTheVersion) {
   offer.mutable_environments(1)->set_installs(true);
   EXPECT_EQ(chosen({{"torch", "2.1"}}), "nightly");
   EXPECT_EQ(chosen({{"arch", "gfx110X"}}, Labels{{"arch", "gfx1100"}, {"suite", "quick"}}), "none");
+}
+
+TEST(Matching, LaterRunnersAreAskedForTheExactVersions) {
+  const Labels variant = {{"torch", "2.10.0+rocm7.14.0a20260531"}, {"rocm", "$(odd)"}};
+  EXPECT_EQ(Pinned({{"torch", "2.10"}}, variant), (Labels{{"torch", variant.at("torch")}}));
 }
 
 TEST(CheckEvents, RefusesWhatCannotFollow) {

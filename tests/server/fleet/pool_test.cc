@@ -105,6 +105,27 @@ TEST_F(PoolTest, GivesUpWhatAnIdleMemberHasDropped) {
   EXPECT_TRUE(pool_.Finished());
 }
 
+TEST_F(PoolTest, WhatOneMachineCannotImportGoesToAnother) {
+  Lease(0);
+  List(0, 4);
+  pool_.Given(0, std::vector<EntryId>{102, 103});
+  Lease(1);
+  EXPECT_THAT(Ask(1, 1, false), IsEmpty());
+  EXPECT_THAT(Lease(0).tests, ElementsAre(102, 103));
+  pool_.Rebalance(now_);
+  EXPECT_THAT(Ask(0, 0), IsEmpty());
+}
+
+TEST_F(PoolTest, RecallsWhatAMemberTookThatIsAnothers) {
+  Lease(0);
+  List(0, 2);
+  Join(1, {{.file = 0, .whole = true}});
+  pool_.Imported(1, 0);
+  EXPECT_TRUE(Ask(1, 0).at(0).parcel.whole);
+  pool_.Taken(1, std::vector<EntryId>{0, 101}, now_);
+  EXPECT_THAT(Ask(1, 0).at(0).parcel, testing::FieldsAre(0, false, ElementsAre(101)));
+}
+
 TEST_F(PoolTest, FindsATestThatKillsBeforeItCanBeReported) {
   Lease(0);
   EXPECT_TRUE(pool_.Lose(0, false).had_work);
