@@ -23,7 +23,4 @@ bool IsLoopback(std::string_view host);
 // UsageError.
 Endpoint Resolved(const Endpoint& endpoint);
 
-// The system's reason for not letting anything listen there now, or nothing.
-std::string ListenFailure(const Endpoint& endpoint);
-
 }  // namespace torchdog

@@ -16,6 +16,7 @@
 #include <map>
 
 #include "common/text.h"
+#include "server/os/listener.h"
 
 namespace torchdog {
 namespace {
@@ -26,6 +27,7 @@ using Clock = std::chrono::steady_clock;
 constexpr std::string_view kServiceName = "torchdog.pb.Server";
 constexpr int kLargestMessage = 32 << 20;
 constexpr std::size_t kBufferQuota = 96 << 20;
+constexpr int kMostFiles = 4096;
 constexpr int kMostCallsOfConnection = 64;
 constexpr auto kLongestCall = 60s;
 
@@ -177,8 +179,6 @@ void SetLimits(grpc::ServerBuilder& builder) {
   builder.AddChannelArgument(GRPC_ARG_SERVER_HANDSHAKE_TIMEOUT_MS, 20'000);
   builder.AddChannelArgument(GRPC_ARG_MAX_CONNECTION_IDLE_MS, 300'000);
   builder.AddChannelArgument(GRPC_ARG_ENABLE_CHANNELZ, 0);
-  // Otherwise two servers could share a port, and each get some of the agents.
-  builder.AddChannelArgument(GRPC_ARG_ALLOW_REUSEPORT, 0);
 }
 
 std::shared_ptr<grpc::ServerCredentials> CredentialsOf(const std::optional<TlsKeys>& tls) {
@@ -201,25 +201,35 @@ struct RpcServer::Impl : grpc::CallbackGenericService {
   Switchboard board;
   std::optional<bool> serving;
   std::unique_ptr<grpc::Server> server;
+  std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
+  // gRPC's own has no limit, and never accepts again once the descriptors have run out.
+  std::optional<Listener> listener;
 };
 
 RpcServer::RpcServer(Service& service, Access& access, const Endpoint& endpoint,
                      const std::optional<TlsKeys>& tls)
     : endpoint_(endpoint), impl_(std::make_unique<Impl>(service, access)) {
-  // It calls every failed handshake an error, so any client could fill the log.
+  try {
+    endpoint_.port = impl_->listener.emplace(endpoint).port();
+  } catch (const std::system_error& error) {
+    throw MachineError(
+        fmt::format("cannot listen for gRPC on {}: {}", endpoint.Text(), error.code().message()));
+  }
+  // gRPC calls every failed handshake an error, so any client could fill the log.
   gpr_set_log_function([](gpr_log_func_args* line) { spdlog::debug("gRPC: {}", line->message); });
   grpc::EnableDefaultHealthCheckService(true);
   grpc::ServerBuilder builder;
   SetLimits(builder);
   builder.RegisterCallbackGenericService(impl_.get());
-  builder.AddListeningPort(endpoint.Text(), CredentialsOf(tls), &endpoint_.port);
+  impl_->acceptor = builder.experimental().AddExternalConnectionAcceptor(
+      grpc::ServerBuilder::experimental_type::ExternalConnectionType::FROM_FD, CredentialsOf(tls));
   impl_->server = builder.BuildAndStart();
-  if (!impl_->server) {
-    const std::string why = ListenFailure(endpoint);
-    throw MachineError(fmt::format("cannot listen for gRPC on {}: {}", endpoint.Text(),
-                                   why.empty() ? "--log-level debug shows why" : why));
-  }
+  if (!impl_->server) throw MachineError("cannot start gRPC; --log-level debug shows why");
   Tick();
+  impl_->listener->Start(kMostFiles, [this](int fd) {
+    grpc::experimental::ExternalConnectionAcceptor::NewConnectionParameters connection{.fd = fd};
+    impl_->acceptor->HandleNewConnection(&connection);
+  });
 }
 
 RpcServer::~RpcServer() {
@@ -261,6 +271,7 @@ void RpcServer::Tick() {
 }
 
 void RpcServer::StopAccepting() {
+  impl_->listener.reset();
   impl_->board.stopping = true;
   impl_->server->GetHealthCheckService()->Shutdown();
 }

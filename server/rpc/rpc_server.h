@@ -25,7 +25,7 @@ class RpcServer {
 
   // Brings the health service up to date, and ends overdue calls. Call it a few times a second.
   void Tick();
-  // New calls are refused from now on, in a way that agents retry.
+  // Closes the port. New calls on open connections are refused, in a way that agents retry.
   void StopAccepting();
 
  private:
