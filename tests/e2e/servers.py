@@ -15,6 +15,7 @@ from harness import GIVE_UP_SECONDS, ROOT
 
 SERVER = Path(os.environ.get("TEST_TORCHDOG_SERVER", ROOT / "build/bin/torchdog-server")).resolve()
 LISTENING = re.compile(r"listening: gRPC on (\S+), HTTP on https?://(\S+)\n")
+ANY_PORTS = ["--grpc", "127.0.0.1:0", "--http", "127.0.0.1:0"]
 
 
 class Reply(NamedTuple):
@@ -34,6 +35,18 @@ def poll(function, describe):
         assert time.monotonic() < deadline, describe()
         time.sleep(0.05)
     return value
+
+
+def await_listening(running):
+    """The gRPC and HTTP addresses of a server that has been spawned."""
+
+    def listening():
+        ended = running.process.poll() is not None
+        log = running.log.read_text(errors="replace")
+        assert not ended, log
+        return LISTENING.search(log)
+
+    return poll(listening, running.log.read_text).groups()
 
 
 def split_address(address):
@@ -68,12 +81,7 @@ class Server:
         running = self._project.spawn(*self._under, SERVER, *where, *self._args, env=self._env)
         self.process = running.process
         self._logs.append(running.log)
-
-        def listening():
-            assert self.process.poll() is None, self.log
-            return LISTENING.search(running.log.read_text(errors="replace"))
-
-        self.grpc, self.http = poll(listening, lambda: self.log).groups()
+        self.grpc, self.http = await_listening(running)
         self._release_ports()
 
     def stop(self):
