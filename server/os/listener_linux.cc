@@ -1,5 +1,6 @@
 #include <arpa/inet.h>
 #include <netinet/tcp.h>
+#include <poll.h>
 #include <spdlog/spdlog.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
@@ -58,7 +59,7 @@ Listener::Listener(const Endpoint& resolved) {
 
 Listener::~Listener() {
   thread_.request_stop();
-  shutdown(socket_->get(), SHUT_RDWR);  // This ends the thread's accept.
+  shutdown(socket_->get(), SHUT_RDWR);  // This wakes the thread.
 }
 
 int Listener::port() const {
@@ -73,6 +74,9 @@ void Listener::Start(int most_files, Accepted accepted) {
                           accepted = std::move(accepted)](const std::stop_token& stop) {
     std::chrono::steady_clock::time_point next_warning;
     while (!stop.stop_requested()) {
+      // An accept that blocks has taken its number already, and that would be out of date.
+      pollfd waiting{.fd = socket_->get(), .events = POLLIN};
+      poll(&waiting, 1, -1);
       const int fd = accept4(socket_->get(), nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC);
       if (fd < 0) {
         std::this_thread::sleep_for(10ms);
