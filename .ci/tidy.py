@@ -8,6 +8,7 @@ of a CMake target are checked together, as one translation unit.
 
 import json
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -20,17 +21,23 @@ ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 
 
+def sources_of(compiled):
+    """In a unity build, what is compiled is only a list of the source files."""
+    if compiled.parent.name != "Unity":
+        return [compiled.resolve()]
+    return [Path(path).resolve() for path in re.findall(r'#include "(.*)"', compiled.read_text())]
+
+
 def find_groups(wanted):
     """The source files beneath `wanted`, by the compiler options that they share."""
     groups = defaultdict(list)
     for entry in json.loads((BUILD / "compile_commands.json").read_text()):
-        file = Path(entry["file"]).resolve()
-        if file.is_relative_to(BUILD) or not any(map(file.is_relative_to, wanted)):
-            continue
         words = shlex.split(entry["command"])
         output = words.index("-o")
         target = words[output + 1].partition(".dir/")[0]
-        groups[target, tuple(words[1:output])].append(file)
+        for file in sources_of(Path(entry["file"])):
+            if not file.is_relative_to(BUILD) and any(map(file.is_relative_to, wanted)):
+                groups[target, tuple(words[1:output])].append(file)
     return [(files, options) for (_, options), files in groups.items()]
 
 
