@@ -89,7 +89,10 @@ class World:
         ip("link set lo up")
         self.hosts = [Host(number) for number in range(AGENTS)]
         made = subprocess.check_output(
-            [SERVER, "token", "create", "chaos", "--role=run"], cwd=folder, text=True
+            [SERVER, "token", "create", "chaos", "--role=run"],
+            cwd=folder,
+            text=True,
+            stderr=subprocess.DEVNULL,
         )
         self.token = next(word for word in made.split() if word.startswith("tdog_"))
         self.env = os.environ | {
