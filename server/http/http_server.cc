@@ -182,11 +182,12 @@ class HttpServer::Impl {
   std::jthread thread_;
 };
 
-HttpServer::HttpServer(Service& service, Access& access, const Endpoint& endpoint,
+HttpServer::HttpServer(Service& service, Access& access, Endpoint endpoint,
                        const std::optional<TlsKeys>& tls, http::MetricSource metrics)
-    : endpoint_(endpoint),
+    : endpoint_(std::move(endpoint)),
       impl_(std::make_unique<Impl>(service, access, endpoint_, tls, std::move(metrics))) {}
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only for want of memory.
 HttpServer::~HttpServer() { impl_->Stop(); }
 
 void HttpServer::StopAccepting() { impl_->Stop(); }

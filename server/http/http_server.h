@@ -15,8 +15,8 @@ namespace torchdog {
 class HttpServer {
  public:
   // Listens, and serves on a thread of its own, which also calls `metrics`. Throws MachineError.
-  HttpServer(Service& service, Access& access, const Endpoint& endpoint,
-             const std::optional<TlsKeys>& tls, http::MetricSource metrics);
+  HttpServer(Service& service, Access& access, Endpoint endpoint, const std::optional<TlsKeys>& tls,
+             http::MetricSource metrics);
   // Waits for the service's answers, and gives clients a moment to take them.
   ~HttpServer();
 

@@ -10,6 +10,7 @@
 #include <boost/asio/ssl/stream.hpp>
 #include <boost/asio/steady_timer.hpp>
 #include <boost/asio/write.hpp>
+#include <tuple>
 #include <utility>
 
 #include "common/error.h"
@@ -30,14 +31,14 @@ class AsioSocket : public Socket {
   AsioSocket(TcpSocket socket, asio::ssl::context* tls)
       : state_(std::make_shared<State>(std::move(socket))) {
     error_code ignored;
-    state_->socket.set_option(tcp::no_delay(true), ignored);
+    std::ignore = state_->socket.set_option(tcp::no_delay(true), ignored);
     if (tls != nullptr) state_->tls.emplace(state_->socket, *tls);
   }
   AsioSocket(const AsioSocket&) = delete;
   AsioSocket& operator=(const AsioSocket&) = delete;
   ~AsioSocket() override {
     error_code ignored;
-    state_->socket.close(ignored);
+    std::ignore = state_->socket.close(ignored);
   }
 
   void Read(std::function<void(std::string_view)> done) override {
@@ -71,7 +72,7 @@ class AsioSocket : public Socket {
   // Every response gives its length, so TLS's own farewell would add nothing.
   void EndOutput() override {
     error_code ignored;
-    state_->socket.shutdown(tcp::socket::shutdown_send, ignored);
+    std::ignore = state_->socket.shutdown(tcp::socket::shutdown_send, ignored);
   }
 
  private:
@@ -155,7 +156,7 @@ void Network::Post(std::function<void()> work) { asio::post(impl_->context, std:
 
 void Network::StopAccepting() {
   error_code ignored;
-  impl_->acceptor.close(ignored);
+  std::ignore = impl_->acceptor.close(ignored);
 }
 
 void Network::Quit() { impl_->context.stop(); }
