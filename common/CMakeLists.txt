@@ -11,3 +11,5 @@ set_source_files_properties(command_line.cc PROPERTIES
   COMPILE_DEFINITIONS TORCHDOG_VERSION="${PROJECT_VERSION}")
 torchdog_embed(torchdog_common Configs
   BASE ${PROJECT_SOURCE_DIR}/configs FILES errors.yaml frames.yaml gpu_families.yaml isolation.yaml)
+
+add_subdirectory(display)

@@ -14,6 +14,8 @@ class Node;
 
 namespace torchdog {
 
+inline bool IsPython(const pb::Frame& frame) { return frame.kind() == pb::Frame::KIND_PYTHON; }
+
 enum class FrameRole {
   kGpuWait,
   kGpuRuntime,

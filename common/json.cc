@@ -62,7 +62,8 @@ Json ToObject(const Json& entries) {
 }  // namespace
 
 bool IsAlwaysWhole(const google::protobuf::Descriptor& type) {
-  return type.file()->name() == "proto/api.proto";
+  const std::string& file = type.file()->name();
+  return file == "proto/api.proto" || file.ends_with("_api.proto");
 }
 
 Json ToJson(const Message& message) {

@@ -11,7 +11,7 @@ namespace torchdog {
 using Json = nlohmann::ordered_json;
 
 // Unlike protobuf's own mapping: enums have their public names, 64-bit counts stay numbers, and
-// addresses are hex. Fields that are not set are left out, except in the messages of api.proto.
+// addresses are hex. Fields that are not set are left out, except in the messages of *api.proto.
 Json ToJson(const google::protobuf::Message& message);
 
 bool IsAlwaysWhole(const google::protobuf::Descriptor& type);

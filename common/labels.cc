@@ -49,6 +49,17 @@ void CheckName(std::string_view what, std::string_view name) {
   if (OneLine(name) != name) throw UsageError(fmt::format("{} must be one line of text", what));
 }
 
+bool IsLink(std::string_view text) {
+  static const RE2 kLink(R"(https?://[\w.~:/?#@!$&*+,;=%-]+)");
+  return text.size() <= kLongestLink && RE2::FullMatch(std::string(text), kLink);
+}
+
+void CheckLink(std::string_view link) {
+  if (!IsLink(link)) {
+    throw UsageError("expected an http or https address, without spaces, quotes or brackets");
+  }
+}
+
 void CheckLabels(const Labels& labels) {
   if (labels.size() > kMostLabels) {
     throw UsageError(

@@ -10,6 +10,7 @@ namespace torchdog {
 using Labels = std::map<std::string, std::string>;
 
 inline constexpr std::size_t kLongestName = 256;
+inline constexpr std::size_t kLongestLink = 2048;
 inline constexpr std::size_t kMostLabels = 64;
 inline constexpr std::size_t kMostCells = 1024;
 
@@ -24,8 +25,12 @@ std::string FormatLabels(const Labels& labels);
 // Of the form that a set-up step may be given.
 bool IsVersion(const std::string& text);
 
+// An http or https address that is safe to put in a page or in Markdown as it is.
+bool IsLink(std::string_view text);
+
 // These throw UsageError. `what` is such as "the run's key".
 void CheckName(std::string_view what, std::string_view name);
+void CheckLink(std::string_view link);
 void CheckLabels(const Labels& labels);
 // What one cell of a matrix asks for. Its values reach set-up steps, so their form is strict.
 void CheckWanted(const Labels& wanted);

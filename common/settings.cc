@@ -238,6 +238,11 @@ const std::vector<Option>& Options() {
          CheckName("a key", v);
          s.run = v;
        }},
+      {"job_url", "URL", "The CI job's page, for reports to link to (default: GitHub's)",
+       [](Settings& s, Text v) {
+         CheckLink(v);
+         s.job_url = v;
+       }},
       {"token_file", "FILE", "Holds the server's token (default: the variable TORCHDOG_TOKEN)",
        [](Settings& s, Text v) { s.token_file = v; }},
       {"tls", "", "Use TLS to the server, and trust the system's authorities",

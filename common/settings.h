@@ -61,7 +61,9 @@ struct Settings {
   Launcher launcher = Launcher::kPytest;
   std::string server;  // Empty for none.
   std::string run;
-  std::int64_t cell = 0;  // Of a matrix, when a standing agent starts the run.
+  std::int64_t cell = 0;   // Of a matrix, when a standing agent starts the run.
+  std::string job_url;     // Empty for GitHub's, if this is one of its jobs.
+  std::string quarantine;  // A file. Empty for none.
   std::string token_file;
   bool tls = false;
   std::string tls_ca;

@@ -1,5 +1,7 @@
 #include "common/test_id.h"
 
+#include <algorithm>
+
 namespace torchdog {
 namespace {
 
@@ -45,6 +47,16 @@ std::string_view ClassOfTest(std::string_view id) {
 std::string_view NameOfTest(std::string_view id) {
   const std::size_t last = LastSeparator(id);
   return last == kNone ? id : id.substr(last + 2);
+}
+
+std::string TestIdentity(std::string_view id) {
+  constexpr std::string_view kFolder = "/test/";
+  std::string file = "/" + std::string(FileOfTest(id));
+  std::ranges::replace(file, '\\', '/');
+  const std::size_t folder = file.find(kFolder);
+  file.erase(0, folder != kNone ? folder + kFolder.size() : 1);
+  if (file.starts_with("./")) file.erase(0, 2);
+  return file.append(id.substr(FileOfTest(id).size()));
 }
 
 bool MatchesPattern(std::string_view pattern, std::string_view id) {

@@ -1,16 +1,19 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 set(sources "")
-foreach(name api environment fleet gpu_helper gpu_stacks helpers history journal service snapshot
-             stored uplink)
+file(GLOB protos CONFIGURE_DEPENDS *.proto)
+foreach(proto IN LISTS protos)
+  cmake_path(GET proto STEM name)
   add_custom_command(
     OUTPUT ${generated}/proto/${name}.pb.cc ${generated}/proto/${name}.pb.h
     COMMAND protobuf::protoc --proto_path=${PROJECT_SOURCE_DIR} --cpp_out=${generated}
             proto/${name}.proto
     DEPENDS ${name}.proto)
   list(APPEND sources ${generated}/proto/${name}.pb.cc)
+  # These few and small messages are not worth the time that optimising them takes.
+  if(name MATCHES "api$")
+    set_source_files_properties(${generated}/proto/${name}.pb.cc PROPERTIES COMPILE_OPTIONS -O0)
+  endif()
 endforeach()
-# These few and small messages are not worth the time that optimising them takes.
-set_source_files_properties(${generated}/proto/api.pb.cc PROPERTIES COMPILE_OPTIONS -O1)
 
 torchdog_library(proto SOURCES ${sources} PUBLIC protobuf::libprotobuf)
 target_compile_options(torchdog_proto PRIVATE -w)

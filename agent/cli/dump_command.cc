@@ -6,7 +6,7 @@
 #include "agent/cli/command.h"
 #include "agent/cli/options.h"
 #include "agent/report/console.h"
-#include "agent/report/stack_text.h"
+#include "common/display/stack_text.h"
 #include "common/json.h"
 #include "common/text.h"
 

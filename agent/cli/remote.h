@@ -6,8 +6,8 @@
 
 #include "agent/cli/command.h"
 #include "agent/os/output.h"
-#include "agent/report/style.h"
 #include "agent/uplink/client.h"
+#include "common/display/style.h"
 #include "proto/api.pb.h"
 
 namespace torchdog {

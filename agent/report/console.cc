@@ -7,8 +7,8 @@
 #include <utility>
 
 #include "agent/os/system.h"
-#include "agent/report/incident_text.h"
 #include "agent/report/summary.h"
+#include "common/display/incident_text.h"
 #include "common/text.h"
 
 namespace torchdog {

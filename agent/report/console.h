@@ -10,7 +10,7 @@
 #include "agent/journal/run_folder.h"
 #include "agent/os/output.h"
 #include "agent/report/progress_text.h"
-#include "agent/report/style.h"
+#include "common/display/style.h"
 #include "common/verdict.h"
 
 namespace torchdog {

@@ -7,9 +7,9 @@
 #include <set>
 #include <utility>
 
-#include "agent/report/incident_text.h"
 #include "agent/report/summary.h"
-#include "agent/report/table.h"
+#include "common/display/incident_text.h"
+#include "common/display/table.h"
 #include "common/error.h"
 #include "common/labels.h"
 #include "common/names.h"

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "agent/report/style.h"
+#include "common/display/style.h"
 #include "common/duration.h"
 #include "proto/api.pb.h"
 

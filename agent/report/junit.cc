@@ -7,7 +7,7 @@
 #include <pugixml.hpp>
 #include <ranges>
 
-#include "agent/report/incident_text.h"
+#include "common/display/incident_text.h"
 #include "common/names.h"
 #include "common/text.h"
 

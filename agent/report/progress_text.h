@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/report/style.h"
+#include "common/display/style.h"
 #include "common/duration.h"
 #include "common/ledger.h"
 

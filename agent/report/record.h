@@ -1,7 +1,7 @@
 #pragma once
 
 #include "agent/journal/journal.h"
-#include "agent/report/style.h"
+#include "common/display/style.h"
 #include "common/verdict.h"
 
 namespace torchdog {

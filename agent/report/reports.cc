@@ -1,8 +1,8 @@
 #include "agent/report/reports.h"
 
-#include "agent/report/incident_text.h"
 #include "agent/report/junit.h"
 #include "agent/report/results.h"
+#include "common/display/incident_text.h"
 #include "common/json.h"
 
 namespace torchdog {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/journal/run_folder.h"
-#include "agent/report/style.h"
+#include "common/display/style.h"
 #include "common/verdict.h"
 
 namespace torchdog {

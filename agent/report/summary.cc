@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "agent/report/incident_text.h"
+#include "common/display/incident_text.h"
 #include "common/names.h"
 #include "common/text.h"
 

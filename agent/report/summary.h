@@ -5,7 +5,7 @@
 #include <string>
 
 #include "agent/journal/run_folder.h"
-#include "agent/report/style.h"
+#include "common/display/style.h"
 #include "common/ledger.h"
 #include "proto/fleet.pb.h"
 

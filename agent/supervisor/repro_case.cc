@@ -8,8 +8,8 @@
 
 #include "agent/journal/journal.h"
 #include "agent/os/system.h"
-#include "agent/report/incident_text.h"
 #include "agent/report/summary.h"
+#include "common/display/incident_text.h"
 #include "common/error.h"
 #include "common/signature.h"
 #include "common/text.h"

@@ -9,6 +9,7 @@
 #include "agent/os/system.h"
 #include "agent/report/reports.h"
 #include "agent/report/summary.h"
+#include "common/labels.h"
 #include "common/text.h"
 
 namespace torchdog {
@@ -18,6 +19,18 @@ constexpr Seconds kTick{0.1};
 // GitHub Actions kills a step 7.5 s after it first signals it, and the reports take time too.
 constexpr Seconds kTimeToWindUp{4.5};
 constexpr Seconds kTimeToUpload{1.5};
+
+std::string JobUrl(const Settings& settings) {
+  if (!settings.job_url.empty()) return settings.job_url;
+  const auto server = GetVariable("GITHUB_SERVER_URL");
+  const auto repository = GetVariable("GITHUB_REPOSITORY");
+  const auto run = GetVariable("GITHUB_RUN_ID");
+  if (!server || !repository || !run) return "";
+  // No variable has the job's own number.
+  const std::string url = fmt::format("{}/{}/actions/runs/{}/attempts/{}", *server, *repository,
+                                      *run, GetVariable("GITHUB_RUN_ATTEMPT").value_or("1"));
+  return IsLink(url) ? url : "";
+}
 
 }  // namespace
 
@@ -38,6 +51,7 @@ Run::Run(EventLoop& loop, const Settings& settings, Machine machine, pb::RunStar
   started.set_unix_time_s(std::time(nullptr));
   started.set_directory(std::filesystem::current_path());
   started.set_run_key(settings.run);
+  started.set_job_url(JobUrl(settings));
   started.set_cell(settings.cell);
   started.set_shard(settings.shard.index);
   started.set_shard_count(settings.shard.count);

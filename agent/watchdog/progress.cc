@@ -14,8 +14,6 @@ constexpr std::uint64_t kSleepsOfSampling = 2;
 constexpr int kMostRounds = 2;
 constexpr std::size_t kMostFingerprints = 100'000;
 
-bool IsPython(const pb::Frame& frame) { return frame.kind() == pb::Frame::KIND_PYTHON; }
-
 bool HasPythonFrames(const pb::Thread& thread) {
   return std::ranges::any_of(thread.frames(), IsPython);
 }

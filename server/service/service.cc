@@ -15,10 +15,11 @@ namespace {
 
 using Reply = std::shared_ptr<const google::protobuf::Message>;
 
-// A method, and one of the two ways to carry it out.
+// A method, and one of the three ways to carry it out.
 struct Handler {
   Service::Method method;
   std::function<Reply(Database&, const std::string&)> read;
+  std::function<Reply(Database&, const std::string&)> write;  // Of what the fleet does not hold.
   std::function<Reply(Fleet&, const std::string&)> change;
 };
 
@@ -39,6 +40,14 @@ Handler Read(const char* name, Result (*query)(Database&, const Request&), const
   return {.method = {name, Role::kRead, "GET", path, summary, &Request::default_instance(),
                      &Result::default_instance()},
           .read = Parsing<Request, Result, Database>(query)};
+}
+
+template <typename Result, typename Request>
+Handler Write(const char* name, Result (*write)(Database&, const Request&), const char* path,
+              const char* summary) {
+  return {.method = {name, Role::kAdmin, "POST", path, summary, &Request::default_instance(),
+                     &Result::default_instance()},
+          .write = Parsing<Request, Result, Database>(write)};
 }
 
 template <typename Result, typename Request>
@@ -135,8 +144,11 @@ void Service::Call(const Method& method, std::string request, std::function<void
   const auto reply = std::make_shared<Reply>();
   Task task{.bytes = request.size()};
   task.work = [this, &handler, reply, request = std::move(request)](Database& db) {
-    *reply =
-        handler.read ? handler.read(db, request) : handler.change(impl_->fleet.value(), request);
+    if (handler.change) {
+      *reply = handler.change(impl_->fleet.value(), request);
+    } else {
+      *reply = (handler.read ? handler.read : handler.write)(db, request);
+    }
   };
   task.done = [reply, done = std::move(done)](const std::optional<Refusal>& refusal) {
     done(refusal ? Answer(*refusal) : Answer(*reply));

@@ -38,5 +38,12 @@ TEST(TestId, PatternsMayLeaveOutWholeFolders) {
   EXPECT_FALSE(MatchesPattern("b.py*", "a.py::test_x[data/b.py]"));
 }
 
+TEST(TestId, IdentityLeavesOutWhereTheTestsAre) {
+  EXPECT_EQ(TestIdentity("test/test_nn.py::A::test_x"), "test_nn.py::A::test_x");
+  EXPECT_EQ(TestIdentity(R"(builds\pytorch\test\nn\test_a.py::x[a\b])"), R"(nn/test_a.py::x[a\b])");
+  EXPECT_EQ(TestIdentity("./test_a.py::x[y/test/z]"), "test_a.py::x[y/test/z]");
+  EXPECT_EQ(TestIdentity("unittest/test_a.py"), "unittest/test_a.py");
+}
+
 }  // namespace
 }  // namespace torchdog

@@ -4,7 +4,7 @@
 #include <string>
 #include <string_view>
 
-#include "agent/report/style.h"
+#include "common/display/style.h"
 #include "proto/journal.pb.h"
 
 namespace torchdog {

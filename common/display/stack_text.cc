@@ -1,4 +1,4 @@
-#include "agent/report/stack_text.h"
+#include "common/display/stack_text.h"
 
 #include <fmt/format.h>
 
@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "agent/report/gpu_text.h"
+#include "common/display/gpu_text.h"
 #include "common/names.h"
 #include "common/text.h"
 
@@ -28,8 +28,6 @@ struct Group {
 };
 
 bool Cuts(const Style& style) { return style.brief && !style.uncut; }
-
-bool IsPython(const pb::Frame& frame) { return frame.kind() == pb::Frame::KIND_PYTHON; }
 
 std::string_view ShortPath(std::string_view path, const Style& style) {
   if (!style.brief) return path;

@@ -1,4 +1,4 @@
-#include "agent/report/incident_text.h"
+#include "common/display/incident_text.h"
 
 #include <gmock/gmock.h>
 

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "agent/report/style.h"
+#include "common/display/style.h"
 #include "proto/snapshot.pb.h"
 
 namespace torchdog {

@@ -1,4 +1,4 @@
-#include "agent/report/incident_text.h"
+#include "common/display/incident_text.h"
 
 #include <fmt/core.h>
 
@@ -6,7 +6,7 @@
 #include <map>
 #include <ranges>
 
-#include "agent/report/stack_text.h"
+#include "common/display/stack_text.h"
 #include "common/names.h"
 #include "common/signature.h"
 #include "common/text.h"

@@ -1,4 +1,4 @@
-#include "agent/report/stack_text.h"
+#include "common/display/stack_text.h"
 
 #include <gmock/gmock.h>
 

@@ -5,7 +5,7 @@
 #include <span>
 #include <string>
 
-#include "agent/report/style.h"
+#include "common/display/style.h"
 #include "proto/snapshot.pb.h"
 
 namespace torchdog {

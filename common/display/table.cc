@@ -1,4 +1,4 @@
-#include "agent/report/table.h"
+#include "common/display/table.h"
 
 #include <algorithm>
 

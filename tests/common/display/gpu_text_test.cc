@@ -1,9 +1,9 @@
-#include "agent/report/gpu_text.h"
+#include "common/display/gpu_text.h"
 
 #include <gmock/gmock.h>
 
-#include "agent/report/incident_text.h"
 #include "agent/watchdog/diagnosis.h"
+#include "common/display/incident_text.h"
 #include "tests/support/trees.h"
 
 namespace torchdog::frames {

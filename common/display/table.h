@@ -3,7 +3,7 @@
 #include <string>
 #include <vector>
 
-#include "agent/report/style.h"
+#include "common/display/style.h"
 
 namespace torchdog {
 

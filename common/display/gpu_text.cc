@@ -1,4 +1,4 @@
-#include "agent/report/gpu_text.h"
+#include "common/display/gpu_text.h"
 
 #include <fmt/format.h>
 

@@ -1,0 +1,3 @@
+torchdog_library(display
+  SOURCES gpu_text.cc incident_text.cc stack_text.cc table.cc
+  USES common)
