@@ -69,6 +69,8 @@ std::string_view MetadataOf(const grpc::CallbackServerContext& context, const ch
   return {found->second.data(), found->second.size()};
 }
 
+}  // namespace
+
 // What the calls share.
 struct Switchboard {
   Service& service;
@@ -79,6 +81,8 @@ struct Switchboard {
   std::map<grpc::CallbackServerContext*, Clock::time_point> deadlines;
   std::map<std::pair<std::string_view, std::string_view>, double> counts;  // By method and code.
 };
+
+namespace {
 
 // One request and its answer. It deletes itself.
 class RpcCall : public grpc::ServerGenericBidiReactor {
