@@ -28,6 +28,8 @@ constexpr Seconds kPartingTime{2};
 
 Seconds SteadyNow() { return std::chrono::steady_clock::now().time_since_epoch(); }
 
+}  // namespace
+
 struct Connection {
   ConnectionId id = 0;
   std::unique_ptr<http::Socket> socket;
@@ -35,8 +37,6 @@ struct Connection {
   Router::Admission admission;
   bool idle = true;  // Its next header has not arrived.
 };
-
-}  // namespace
 
 // All but Stop runs on its thread.
 class HttpServer::Impl {
