@@ -11,14 +11,14 @@ namespace torchdog {
 
 class OwnedFd;
 
-class Listener {
+class PortListener {
  public:
   // Takes over a descriptor, which does not block.
   using Accepted = std::function<void(int)>;
 
   // Throws std::system_error.
-  explicit Listener(const Endpoint& resolved);
-  ~Listener();
+  explicit PortListener(const Endpoint& resolved);
+  ~PortListener();
 
   int port() const;
 

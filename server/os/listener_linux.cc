@@ -46,7 +46,7 @@ int SpareFiles() {
 
 }  // namespace
 
-Listener::Listener(const Endpoint& resolved) {
+PortListener::PortListener(const Endpoint& resolved) {
   const SocketAddress address = SocketAddressOf(resolved);
   socket_ = std::make_unique<OwnedFd>(socket(address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const int fd = socket_->get();
@@ -57,19 +57,19 @@ Listener::Listener(const Endpoint& resolved) {
   }
 }
 
-Listener::~Listener() {
+PortListener::~PortListener() {
   thread_.request_stop();
   shutdown(socket_->get(), SHUT_RDWR);  // This wakes the thread.
 }
 
-int Listener::port() const {
+int PortListener::port() const {
   SocketAddress address{};
   socklen_t size = sizeof address;
   getsockname(socket_->get(), &address.any, &size);
   return ntohs(address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port);
 }
 
-void Listener::Start(int most_files, Accepted accepted) {
+void PortListener::Start(int most_files, Accepted accepted) {
   thread_ = std::jthread([this, most = std::min(most_files, SpareFiles()),
                           accepted = std::move(accepted)](const std::stop_token& stop) {
     std::chrono::steady_clock::time_point next_warning;

@@ -207,7 +207,7 @@ struct RpcServer::Impl : grpc::CallbackGenericService {
   std::unique_ptr<grpc::Server> server;
   std::unique_ptr<grpc::experimental::ExternalConnectionAcceptor> acceptor;
   // gRPC's own has no limit, and never accepts again once the descriptors have run out.
-  std::optional<Listener> listener;
+  std::optional<PortListener> listener;
 };
 
 RpcServer::RpcServer(Service& service, Access& access, const Endpoint& endpoint,
