@@ -1,4 +1,4 @@
 torchdog_library(journal
-  SOURCES journal.cc recorder.cc run_folder.cc
+  SOURCES job_url.cc journal.cc recorder.cc run_folder.cc
   USES os
   PRIVATE ZLIB::ZLIB)

@@ -73,6 +73,10 @@ void RunFolder::Merge(std::span<const RunFolder> parts) const {
   writer.Flush();
 }
 
+void RunFolder::MarkUnsent() const {
+  WriteFile(Unsent(), "The server does not have all of this run. Use `torchdog upload`.\n");
+}
+
 Ledger ReadLedger(const RunFolder& folder, std::vector<std::string>& warnings) {
   Ledger ledger;
   const std::uint64_t lost =

@@ -30,6 +30,7 @@ class RunFolder {
   Path GpuCores() const { return path_ / "gpu-cores"; }
   // It is there while a server does not have all of the journal.
   Path Unsent() const { return path_ / "unsent"; }
+  void MarkUnsent() const;  // Throws MachineError.
   // Relative to the run folder. Incidents are numbered from 1.
   static Path Incident(std::size_t number) { return Path("incidents") / std::to_string(number); }
 

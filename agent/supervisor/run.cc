@@ -6,10 +6,10 @@
 #include <ctime>
 #include <utility>
 
+#include "agent/journal/job_url.h"
 #include "agent/os/system.h"
 #include "agent/report/reports.h"
 #include "agent/report/summary.h"
-#include "common/labels.h"
 #include "common/text.h"
 
 namespace torchdog {
@@ -19,18 +19,6 @@ constexpr Seconds kTick{0.1};
 // GitHub Actions kills a step 7.5 s after it first signals it, and the reports take time too.
 constexpr Seconds kTimeToWindUp{4.5};
 constexpr Seconds kTimeToUpload{1.5};
-
-std::string JobUrl(const Settings& settings) {
-  if (!settings.job_url.empty()) return settings.job_url;
-  const auto server = GetVariable("GITHUB_SERVER_URL");
-  const auto repository = GetVariable("GITHUB_REPOSITORY");
-  const auto run = GetVariable("GITHUB_RUN_ID");
-  if (!server || !repository || !run) return "";
-  // No variable has the job's own number.
-  const std::string url = fmt::format("{}/{}/actions/runs/{}/attempts/{}", *server, *repository,
-                                      *run, GetVariable("GITHUB_RUN_ATTEMPT").value_or("1"));
-  return IsLink(url) ? url : "";
-}
 
 }  // namespace
 

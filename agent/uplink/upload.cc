@@ -24,7 +24,7 @@ Upload::Upload(EventLoop& loop, ServerAddress address, Recorder& recorder, RunFo
       uplink_(loop, std::move(address)),
       next_(loop),
       heard_(loop.Now()) {
-  WriteFile(folder_.Unsent(), "The server does not have all of this run. Use `torchdog upload`.\n");
+  folder_.MarkUnsent();
   Send();
 }
 
