@@ -134,6 +134,10 @@ ReproCase ReproCase::Find(const RunFolder& folder, const Choice& choice) {
   journal.ForEach([&](const pb::Event& event, Position at) {
     if (at < position) past.Apply(event);
   });
+  if (!past.started.imported_from().empty()) {
+    throw UsageError(
+        "that run was read from files, so torchdog does not know how to start its tests");
+  }
 
   const pb::Event event = journal.At(position);
   const pb::Incident& incident = event.incident();
