@@ -6,7 +6,7 @@ add_executable(torchdog_tests ${sources})
 # Optimising the tests themselves would triple the time they take to compile.
 target_compile_options(torchdog_tests PRIVATE ${TORCHDOG_WARNINGS} -O0)
 target_link_libraries(torchdog_tests PRIVATE
-  torchdog_server_cli torchdog_standing
+  torchdog_accuracy torchdog_server_cli torchdog_standing
   fmt::fmt GTest::gmock_main nlohmann_json::nlohmann_json pugixml::pugixml)
 
 add_test(NAME unit COMMAND torchdog_tests --gtest_brief=1)

@@ -5,22 +5,22 @@
 namespace torchdog {
 
 Program Torchdog() {
-  return {
-      .name = "torchdog",
-      .summary =
-          "torchdog runs PyTorch test suites, says where each hang or crash happened, and runs "
-          "the rest",
-      .examples = R"(  torchdog run -- test/test_nn.py -k 'not large'
+  return {.name = "torchdog",
+          .summary =
+              "torchdog runs PyTorch test suites, says where each hang or crash happened, and runs "
+              "the rest",
+          .examples = R"(  torchdog run -- test/test_nn.py -k 'not large'
   torchdog exec -- python test/run_test.py
   torchdog run --help)",
-      .statuses = R"(Exit status:
+          .statuses = R"(Exit status:
   0  green
   1  a test failed, hung or crashed
   2  wrong usage or configuration
   3  the machine is at fault, or the run is incomplete)",
-      .commands = {RunCommand(), ExecCommand(), DumpCommand(), ReportCommand(), ReproCommand(),
-                   DoctorCommand(), UploadCommand(), AgentCommand(), SubmitCommand(), RunsCommand(),
-                   CancelCommand(), PrioritizeCommand(), RunnersCommand(), DrainCommand()}};
+          .commands = {RunCommand(), ExecCommand(), DumpCommand(), ReportCommand(), ReproCommand(),
+                       DoctorCommand(), UploadCommand(), AccuracyCommand(), AgentCommand(),
+                       SubmitCommand(), RunsCommand(), CancelCommand(), PrioritizeCommand(),
+                       RunnersCommand(), DrainCommand()}};
 }
 
 }  // namespace torchdog
