@@ -1,6 +1,8 @@
 # In order: each may use only those before it.
 add_subdirectory(store)
 add_subdirectory(query)
+add_subdirectory(analysis)
+add_subdirectory(triage)
 add_subdirectory(fleet)
 add_subdirectory(service)
 add_subdirectory(os)

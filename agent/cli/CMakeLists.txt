@@ -4,6 +4,7 @@ torchdog_library(cli
           dump_command.cc exec_command.cc options.cc prioritize_command.cc remote.cc
           report_command.cc repro_command.cc run_command.cc runners_command.cc runs_command.cc
           submit_command.cc upload_command.cc
+          compare_command.cc problems_command.cc unstable_command.cc verdicts_command.cc
   USES accuracy doctor standing supervisor
   PRIVATE nlohmann_json::nlohmann_json)
 

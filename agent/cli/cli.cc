@@ -17,10 +17,14 @@ Program Torchdog() {
   1  a test failed, hung or crashed
   2  wrong usage or configuration
   3  the machine is at fault, or the run is incomplete)",
-          .commands = {RunCommand(), ExecCommand(), DumpCommand(), ReportCommand(), ReproCommand(),
-                       DoctorCommand(), UploadCommand(), AccuracyCommand(), AgentCommand(),
-                       SubmitCommand(), RunsCommand(), CancelCommand(), PrioritizeCommand(),
-                       RunnersCommand(), DrainCommand()}};
+          .commands = {
+              RunCommand(),        ExecCommand(),     DumpCommand(),   ReportCommand(),
+              ReproCommand(),      DoctorCommand(),   UploadCommand(), AccuracyCommand(),
+              AgentCommand(),      SubmitCommand(),   RunsCommand(),   CancelCommand(),
+              PrioritizeCommand(), RunnersCommand(),  DrainCommand(),  ProblemsCommand(),
+              MarkCommand(),       VerdictsCommand(), GateCommand(),   CompareCommand(),
+              UnstableCommand(),
+          }};
 }
 
 }  // namespace torchdog

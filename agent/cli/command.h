@@ -20,5 +20,11 @@ Command CancelCommand();
 Command PrioritizeCommand();
 Command RunnersCommand();
 Command DrainCommand();
+Command ProblemsCommand();
+Command MarkCommand();
+Command VerdictsCommand();
+Command GateCommand();
+Command CompareCommand();
+Command UnstableCommand();
 
 }  // namespace torchdog

@@ -58,6 +58,12 @@ std::int32_t ReadPriority(const std::string& text, const std::string& source) {
   }
 }
 
+std::uint64_t ReadNumber(const std::string& text, const std::string& source) {
+  const std::optional<std::uint64_t> number = ParseUnsigned(text);
+  if (number && *number <= INT64_MAX) return *number;
+  throw UsageError(fmt::format("{} is '{}': expected a whole number", source, OneLine(text)));
+}
+
 Remote::Remote(const Arguments& arguments)
     : settings_(LoadSettings(arguments)), json_(arguments.flags.contains("--json")) {}
 

@@ -28,6 +28,7 @@ void ExpectOperands(const Arguments& arguments, std::size_t least, std::size_t m
                     const std::string& usage);
 // Throws UsageError. `source` is where the text was given.
 std::int32_t ReadPriority(const std::string& text, const std::string& source);
+std::uint64_t ReadNumber(const std::string& text, const std::string& source);
 
 class Remote {
  public:

@@ -1,9 +1,21 @@
 #include "server/fleet/incident_log.h"
 
+#include <algorithm>
+
 #include "common/ledger.h"
 #include "server/store/codec.h"
 
 namespace torchdog {
+namespace {
+
+double LostSeconds(const pb::Incident& incident) {
+  constexpr double kLongest = 1e9;
+  const double seconds =
+      incident.readings().empty() ? incident.silent_s() : incident.readings().rbegin()->time_s();
+  return seconds > 0 ? std::min(seconds, kLongest) : 0;
+}
+
+}  // namespace
 
 void IncidentLog::Add(Seat seat, const pb::Incident& incident, std::int64_t time, bool inferred) {
   Database& db = store_.db;
@@ -16,10 +28,10 @@ void IncidentLog::Add(Seat seat, const pb::Incident& incident, std::int64_t time
   }
   std::optional<NameId> test;
   if (!incident.test().empty()) test = store_.names.Add(incident.test());
-  db.Run("INSERT OR REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", replaced,
+  db.Run("INSERT OR REPLACE INTO incidents VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", replaced,
          cell_, seat, incident.worker(), incident.kind(), test,
-         store_.names.Add(incident.signature()), time, inferred, Pack(SummaryOf(incident)),
-         Pack(incident));
+         store_.names.Add(incident.signature()), time, inferred, LostSeconds(incident),
+         Pack(SummaryOf(incident)), Pack(incident));
   if (!replaced) ++store_.tallies.incidents;
 }
 

@@ -198,7 +198,8 @@ pb::Outcome Roll::AddInFull(const Entry& entry, const pb::Attempt& attempt, cons
   std::optional<NameId> signature;
   const bool failed =
       attempt.outcome() == pb::OUTCOME_FAILED || attempt.outcome() == pb::OUTCOME_ERROR;
-  if (failed && !origin.has_incident && !attempt.rerun()) {
+  const bool excused = attempt.rerun() && attempt.replaces();  // By a GPU that proved to be broken.
+  if (failed && !origin.has_incident && !excused) {
     signature = store_.names.Add(FailureSignature(TextOfName(db, entry.name), attempt.message()));
   }
   const std::string_view message = Trim(attempt.message());

@@ -46,6 +46,16 @@ RowId AddEnvironment(Database& db, const pb::Environment& environment) {
                            Pack(environment));
 }
 
+std::optional<std::uint64_t> WorkOf(const pb::RunStarted& started) {
+  if (!started.imported_from().empty()) return std::nullopt;
+  std::uint64_t hash = 0;
+  for (const auto* words : {&started.command(), &started.pytest_args()}) {
+    // Each environment has its own path to the program.
+    for (const std::string& word : *words) hash = StableHash(Basename(word), hash + 1);
+  }
+  return hash;
+}
+
 }  // namespace
 
 void CheckEvents(const pb::SyncRequest& request, std::size_t entries) {
@@ -84,10 +94,11 @@ Session Session::Create(Database& db, RowId cell, Seat seat, const pb::RunStarte
   pb::RunStarted rest = started;
   rest.clear_environment();
   session.id = db.Insert(
-      R"(INSERT INTO sessions (name, cell, seat, runner, started_at, environment, started)
-         VALUES (?, ?, ?, ?, ?, ?, ?))",
+      R"(INSERT INTO sessions (name, cell, seat, runner, started_at, environment, job_url, imported,
+                               work, started) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?))",
       started.id(), cell, seat, session.runner, started.unix_time_s(),
-      AddEnvironment(db, started.environment()), Pack(rest));
+      AddEnvironment(db, started.environment()), IsLink(started.job_url()) ? started.job_url() : "",
+      !started.imported_from().empty(), WorkOf(started), Pack(rest));
   return session;
 }
 

@@ -1,3 +1,3 @@
 torchdog_library(query
-  SOURCES evidence.cc incidents.cc page.cc problems.cc results.cc runs.cc
+  SOURCES incidents.cc likely_test.cc page.cc results.cc runs.cc
   USES store)

@@ -1,5 +1,6 @@
 #include <fmt/core.h>
 
+#include "server/query/likely_test.h"
 #include "server/query/page.h"
 #include "server/query/queries.h"
 #include "server/store/codec.h"
@@ -13,9 +14,9 @@ constexpr int kMostInRun = 1000;
 
 pb::IncidentSummary ReadSummary(Database& db, RowId id) {
   using Text = std::string;
-  const auto [blob, key, cell, labels, runner, session, happened_at] =
-      db.Row<Blob, Text, RowId, Text, Text, Text, std::int64_t>(
-            R"(SELECT summary, key, cell, labels, runner, name, happened_at
+  const auto [blob, key, cell, labels, runner, session, happened_at, job_url, problem] =
+      db.Row<Blob, Text, RowId, Text, Text, Text, std::int64_t, Text, RowId>(
+            R"(SELECT summary, key, cell, labels, runner, name, happened_at, job_url, signature
                FROM incidents JOIN sessions USING (cell, seat) JOIN cells ON cells.id = cell
                JOIN runs ON runs.id = run JOIN variants ON variants.id = variant WHERE incidents.id = ?)",
             id)
@@ -39,6 +40,11 @@ pb::IncidentSummary ReadSummary(Database& db, RowId id) {
   SetLabels(*summary.mutable_labels(), labels, runner);
   summary.set_session(session);
   summary.set_happened_at(happened_at);
+  if (const std::string guess = LikelyTest(db, id, incident); !guess.empty()) {
+    summary.set_likely_test(guess);
+  }
+  if (!job_url.empty()) summary.set_job_url(job_url);
+  summary.set_problem(problem);
   return summary;
 }
 

@@ -3,9 +3,11 @@
 
 #include <google/protobuf/map.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <limits>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -41,6 +43,13 @@ class Page {
   void TrimByOffset(std::vector<Row>& rows, List& list) const {
     Trim(rows, list,
          [this](const Row&) { return CursorOr(0) + static_cast<std::int64_t>(limit_); });
+  }
+  // This page of a list that is at hand whole.
+  template <typename Item, typename List>
+  std::span<const Item> Of(const std::vector<Item>& all, List& list) const {
+    const std::size_t begin = std::min(static_cast<std::size_t>(CursorOr(0)), all.size());
+    if (begin + limit_ < all.size()) list.set_next(std::to_string(begin + limit_));
+    return std::span(all).subspan(begin, std::min(limit_, all.size() - begin));
   }
 
  private:

@@ -29,6 +29,4 @@ pb::IncidentList ListIncidents(Database& db, const pb::ListIncidentsRequest& req
 pb::IncidentDetail GetIncident(Database& db, const pb::IncidentRequest& request);
 pb::Snapshot GetSnapshot(Database& db, const pb::IncidentRequest& request);
 
-pb::ProblemList ListProblems(Database& db, const pb::PageRequest& request);
-
 }  // namespace torchdog

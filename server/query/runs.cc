@@ -75,10 +75,10 @@ pb::Run Outline(Database& db, RowId id) {
 
 pb::Session ReadSession(Database& db, RowId id) {
   using Text = std::string;
-  const auto [name, key, cell, labels, runner, started_at, events, whole] =
-      db.Row<Text, Text, RowId, Text, Text, std::int64_t, std::uint64_t, bool>(
-            R"(SELECT name, key, cell, labels, runner, started_at, events, presence = 2 FROM sessions
-               JOIN cells ON cells.id = cell JOIN runs ON runs.id = run
+  const auto [name, key, cell, labels, runner, started_at, events, whole, job_url] =
+      db.Row<Text, Text, RowId, Text, Text, std::int64_t, std::uint64_t, bool, Text>(
+            R"(SELECT name, key, cell, labels, runner, started_at, events, presence = 2, job_url
+               FROM sessions JOIN cells ON cells.id = cell JOIN runs ON runs.id = run
                JOIN variants ON variants.id = variant WHERE sessions.id = ?)",
             id)
           .value();
@@ -90,6 +90,7 @@ pb::Session ReadSession(Database& db, RowId id) {
   session.set_started_at(started_at);
   session.set_events(events);
   session.set_whole(whole);
+  if (!job_url.empty()) session.set_job_url(job_url);
   return session;
 }
 

@@ -1,1 +1,1 @@
-torchdog_library(service SOURCES service.cc USES fleet)
+torchdog_library(service SOURCES service.cc USES fleet triage)

@@ -9,6 +9,7 @@
 #include "server/store/readers.h"
 #include "server/store/schema.h"
 #include "server/store/writer.h"
+#include "server/triage/triage.h"
 
 namespace torchdog {
 namespace {
@@ -79,6 +80,19 @@ const std::vector<Handler>& Handlers() {
            "The variants that have been run, in version order"),
       Read("ListProblems", ListProblems, "/api/v1/problems",
            "Incidents and failures by signature, the newest first"),
+      Read("GetProblem", GetProblem, "/api/v1/problems/{id}",
+           "Since when and where a problem occurs"),
+      Read("GetIssue", GetIssue, "/api/v1/problems/{id}/issue", "A problem, as an issue to paste"),
+      Write("MarkProblem", MarkProblem, "/api/v1/problems/{id}",
+            "Link a problem to an issue, add a note, or resolve it"),
+      Read("ListVerdicts", ListVerdicts, "/api/v1/runs/{key}/verdicts",
+           "Which of a run's failures are new, and the gate's status"),
+      Read("CompareRuns", CompareRuns, "/api/v1/runs/{key}/compare",
+           "What has changed since another run"),
+      Read("ListUnstable", ListUnstable, "/api/v1/unstable",
+           "The variants that cannot fail the gate"),
+      Write("MarkUnstable", MarkUnstable, "/api/v1/unstable",
+            "Mark variants as unstable, or undo that"),
       Read("ListRunners", ListRunners, "/api/v1/runners", "The standing agents"),
       Change("Sync", &Fleet::Sync, Role::kRun),
       Change("Poll", &Fleet::Poll, Role::kRun),

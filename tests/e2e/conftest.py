@@ -6,6 +6,7 @@ import pytest
 from fleets import Fleet
 from harness import KIT, Project
 from servers import Server
+from triage import Triage
 
 pytest.register_assert_rewrite("oracle")
 
@@ -63,3 +64,8 @@ def fleet(project, server):
     fleet = Fleet(project, server)
     yield fleet
     fleet.print_logs()
+
+
+@pytest.fixture
+def triage(project, server):
+    return Triage(project, server)

@@ -36,7 +36,7 @@ def test_a_problem_has_its_first_bad_nightly_whatever_the_order_of_upload(projec
         join(project, server, "one", *labels, key=rocm, env={"DOES": does}).wait()
 
     (problem,) = server.get("/api/v1/problems")["problems"]
-    assert problem == {
+    expected = {
         "signature": "v1 failure: AssertionError: drifted",
         "kind": "failure",
         "tests": ["test_a.py::test_lstm"],
@@ -45,6 +45,7 @@ def test_a_problem_has_its_first_bad_nightly_whatever_the_order_of_upload(projec
         "separated_by": ["arch", "rocm"],
         "occurrences": 2,
     }
+    assert {key: problem[key] for key in expected} == expected
     history = pages(server, "/api/v1/history?test=test_a.py::test_lstm&limit=4", "results")
     assert [[result["outcome"] for result in page] for page in history] == [
         ["passed", "passed", "skipped", "failed"],

@@ -81,6 +81,9 @@ CREATE TABLE sessions (
   part INTEGER NOT NULL DEFAULT 0,      -- 0 alone, 1 in the pool, 2 has left it, 3 refused.
   status INTEGER,                       -- Its own verdict, or the reason for its refusal.
   reason TEXT NOT NULL DEFAULT '',
+  job_url TEXT NOT NULL,
+  imported INTEGER NOT NULL,
+  work INTEGER,                         -- A hash of its command or pytest's arguments.
   started BLOB NOT NULL,                -- RunStarted, without the environment.
   UNIQUE (cell, seat)
 ) STRICT;
@@ -137,11 +140,43 @@ CREATE TABLE incidents (
   signature INTEGER NOT NULL REFERENCES names,
   happened_at INTEGER NOT NULL,
   inferred INTEGER NOT NULL,
+  lost_s REAL NOT NULL,
   summary BLOB NOT NULL,  -- Incident, without its snapshot, output and readings.
   incident BLOB NOT NULL
 ) STRICT;
 CREATE INDEX incidents_of_cell ON incidents (cell);
 CREATE INDEX incidents_by_signature ON incidents (signature, test, cell, kind);
+
+-- Wherever a signature has been seen.
+CREATE VIEW sightings AS
+  SELECT signature, test, cell, seat, id AS incident, lost_s FROM incidents
+  UNION ALL
+  SELECT signature, test, cell, seat, NULL, duration / 1e4 FROM attempts WHERE signature IS NOT NULL;
+
+-- The problems that people have marked.
+CREATE TABLE problems (
+  signature INTEGER PRIMARY KEY REFERENCES names,
+  issue TEXT NOT NULL DEFAULT '',
+  resolved_at INTEGER,
+  fixed_in TEXT NOT NULL DEFAULT '',
+  mended_order TEXT,     -- The rocm_order of `fixed_in`, or else of its newest occurrence by then.
+  last_session INTEGER   -- The newest by then.
+) STRICT;
+
+CREATE TABLE notes (
+  id INTEGER PRIMARY KEY,
+  signature INTEGER NOT NULL REFERENCES names,
+  text TEXT NOT NULL,
+  written_at INTEGER NOT NULL
+) STRICT;
+CREATE INDEX notes_of_problem ON notes (signature);
+
+CREATE TABLE unstable (
+  id INTEGER PRIMARY KEY,
+  labels TEXT NOT NULL UNIQUE,  -- JSON
+  reason TEXT NOT NULL,
+  marked_at INTEGER NOT NULL
+) STRICT;
 
 -- Durations, for all the variants that differ only in their versions.
 CREATE TABLE histories (

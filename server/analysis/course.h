@@ -1,0 +1,28 @@
+// The course of a problem in one test on one line: when it began, and whether it has ended.
+#pragma once
+
+#include <span>
+
+#include "server/analysis/odds.h"
+#include "server/analysis/setting.h"
+
+namespace torchdog {
+
+struct Course {
+  // It has been seen more than once, and every time since it began.
+  bool IsSteady() const { return !flaky && spell.bad > 1; }
+
+  const Setting* last_good = nullptr;  // This and `fixed` may be null.
+  const Setting* first_bad = nullptr;
+  const Setting* last_bad = nullptr;
+  const Setting* fixed = nullptr;
+  const Setting* first_seen = nullptr;
+  Tally all;
+  Tally spell;  // From `first_bad` to `last_bad`.
+  bool flaky = false;
+};
+
+// `history` is in order, and has at least one bad observation.
+Course TraceCourse(std::span<const Observation> history, const Factors& factors);
+
+}  // namespace torchdog

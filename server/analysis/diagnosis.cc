@@ -1,0 +1,236 @@
+#include "server/analysis/diagnosis.h"
+
+#include <algorithm>
+#include <map>
+#include <optional>
+#include <set>
+#include <tuple>
+
+namespace torchdog {
+namespace {
+
+using Observations = std::vector<Observation>;
+
+// A bad runner strikes another test each time, so only whole sessions show it.
+Observations BySession(std::span<const Subject> subjects, std::span<const Setting* const> bad) {
+  std::map<std::int64_t, Observation> sessions;
+  for (const Setting* setting : bad) sessions[setting->id] = {setting, true};
+  for (const Subject& subject : subjects) {
+    for (const Observation& seen : subject.observations)
+      sessions.try_emplace(seen.setting->id, seen);
+  }
+  Observations observations;
+  observations.reserve(sessions.size());
+  for (const auto& [id, observation] : sessions) observations.push_back(observation);
+  return observations;
+}
+
+// The library or package that is to blame, if one is.
+std::optional<std::size_t> BlamedVersion(const Separation& separation, const Factors& factors) {
+  for (const auto& clause : separation.clauses) {
+    for (const Separation::Condition& condition : clause) {
+      if (factors.IsOrdered(condition.factor)) return condition.factor;
+    }
+  }
+  return std::nullopt;
+}
+
+// People try a package's versions in any order, so among runs of one nightly those decide.
+void PutInOrder(Observations& history, std::optional<std::size_t> blamed, const Factors& factors) {
+  std::ranges::sort(history, IsEarlier, [](const Observation& o) -> auto& { return *o.setting; });
+  if (!blamed) return;
+  std::ranges::stable_sort(history, {}, [&](const Observation& observation) {
+    const Setting& setting = *observation.setting;
+    return std::tie(setting.variant->rocm_order, setting.variant->torch_order,
+                    factors.OrderOf(*blamed, factors.ValueOf(*blamed, setting.factors)));
+  });
+}
+
+// For a line that has never been good: a pass of the nearest older torch, with a ROCm as near as
+// any.
+const Setting* PassOfOlderTorch(const std::map<std::string, Observations>& lines,
+                                const Variant& bad) {
+  const Setting* best = nullptr;
+  for (const auto& [name, history] : lines) {
+    const Variant& line = *history.front().setting->variant;
+    if (line.platform != bad.platform || line.series_order >= bad.series_order) continue;
+    if (best != nullptr && best->variant->series_order > line.series_order) continue;
+    for (const Observation& observation : history) {
+      if (observation.bad) continue;
+      best = observation.setting;
+      if (best->variant->rocm_order >= bad.rocm_order) break;
+    }
+  }
+  return best;
+}
+
+void AddCases(const Subject& subject, const Factors& factors, Diagnosis& to) {
+  std::map<std::string, Observations> lines;
+  for (const Observation& seen : subject.observations) {
+    // That other machines pass does not say that a bad one is mended.
+    const std::string& runner = to.separation.runner;
+    if (seen.bad || runner.empty() || seen.setting->point.runner() == runner) {
+      lines[seen.setting->variant->line_name].push_back(seen);
+    }
+  }
+  const std::optional<std::size_t> blamed = BlamedVersion(to.separation, factors);
+  for (auto& [name, history] : lines) PutInOrder(history, blamed, factors);
+  for (const auto& [name, history] : lines) {
+    if (std::ranges::none_of(history, &Observation::bad)) continue;
+    Course course = TraceCourse(history, factors);
+    if (course.last_good == nullptr) {
+      course.last_good = PassOfOlderTorch(lines, *course.first_bad->variant);
+    }
+    to.cases.push_back({&subject, course});
+  }
+}
+
+// A lone failure says less of when a problem began than a spell does, and a fixed case less than
+// an open one.
+std::pair<bool, bool> Weakness(const Course& course) {
+  return {course.fixed != nullptr, course.spell.bad == 1};
+}
+
+struct Onset {
+  std::string last_good;
+  std::string first_bad;
+  std::string fixed;
+};
+
+// Along ROCm's versions or torch's.
+Onset OnsetAlong(std::span<const Case> cases, std::string Variant::* text,
+                 std::string Variant::* order) {
+  const auto has = [&](const Setting* setting) {
+    return setting != nullptr && !(setting->variant->*text).empty();
+  };
+  const auto below = [&](const Setting* a, const Setting* b) {
+    return a->variant->*order < b->variant->*order;
+  };
+  const Setting* first_bad = nullptr;
+  const Setting* last_good = nullptr;
+  const Setting* fixed = nullptr;
+  for (const Case& one : cases) {
+    // An open case that has been seen once counts too: its line may not have run since.
+    const bool tells =
+        one.course.fixed == nullptr || Weakness(one.course) == Weakness(cases.front().course);
+    const Setting* bad = one.course.first_bad;
+    if (tells && has(bad) && (first_bad == nullptr || below(bad, first_bad))) first_bad = bad;
+  }
+  if (first_bad == nullptr) return {};
+  for (const Case& one : cases) {
+    const Setting* good = one.course.last_good;
+    if (has(good) && below(good, first_bad) && (last_good == nullptr || below(last_good, good))) {
+      last_good = good;
+    }
+    const Setting* end = one.course.fixed;
+    if (has(end) && (fixed == nullptr || below(fixed, end))) fixed = end;
+  }
+  const auto text_of = [&](const Setting* s) { return s == nullptr ? "" : s->variant->*text; };
+  const bool is_open = cases.front().course.fixed == nullptr;
+  return {text_of(last_good), text_of(first_bad), is_open ? "" : text_of(fixed)};
+}
+
+void SetOnset(std::span<const Case> cases, pb::Problem& to) {
+  const Onset rocm = OnsetAlong(cases, &Variant::rocm, &Variant::rocm_order);
+  if (!rocm.last_good.empty()) to.set_last_good_rocm(rocm.last_good);
+  if (!rocm.first_bad.empty()) to.set_first_bad_rocm(rocm.first_bad);
+  if (!rocm.fixed.empty()) to.set_fixed_rocm(rocm.fixed);
+  const Onset torch = OnsetAlong(cases, &Variant::torch, &Variant::torch_order);
+  if (!torch.last_good.empty()) to.set_last_good_torch(torch.last_good);
+  if (!torch.first_bad.empty()) to.set_first_bad_torch(torch.first_bad);
+  if (!torch.fixed.empty()) to.set_fixed_torch(torch.fixed);
+}
+
+}  // namespace
+
+Diagnosis Diagnose(std::span<const Subject> subjects, std::span<const Setting* const> bad,
+                   const Factors& factors) {
+  Diagnosis diagnosis{.separation = Separate(BySession(subjects, bad), factors)};
+  for (const Subject& subject : subjects) AddCases(subject, factors, diagnosis);
+  std::ranges::stable_sort(diagnosis.cases, [](const Case& a, const Case& b) {
+    if (Weakness(a.course) != Weakness(b.course)) return Weakness(a.course) < Weakness(b.course);
+    return IsEarlier(*a.course.first_bad, *b.course.first_bad);
+  });
+  diagnosis.flaky = IsFlaky(diagnosis.cases);
+  return diagnosis;
+}
+
+bool IsFlaky(std::span<const Case> cases) {
+  std::size_t steady = 0;
+  std::size_t fitful = 0;
+  std::set<std::string> lone;  // One broken nightly is a lone failure on every line.
+  bool any_flaky = false;
+  for (const auto& [subject, course] : cases) {
+    if (course.IsSteady()) {
+      steady += course.spell.bad;
+      fitful += course.all.bad - course.spell.bad;
+    } else if (course.flaky || course.fixed != nullptr) {
+      fitful += course.all.bad;
+      any_flaky = any_flaky || course.flaky;
+      lone.insert(course.first_bad->variant->Version());
+    }
+  }
+  return fitful > steady && (any_flaky || lone.size() > 1);
+}
+
+void Summarize(const Diagnosis& diagnosis, const Factors& factors, pb::Problem& to) {
+  const auto& [separation, cases, flaky] = diagnosis;
+  // Each case of a rare flake looks fixed by itself, until the next one.
+  const bool is_fixed = !cases.empty() && cases.front().course.fixed != nullptr && !flaky;
+  to.set_state(is_fixed ? pb::Problem::STATE_FIXED : pb::Problem::STATE_OPEN);
+  to.set_flaky(flaky);
+  SetOnset(cases, to);
+  to.set_separation(Describe(separation));
+  std::set<std::string> names;
+  for (const auto& clause : separation.clauses) {
+    pb::Separator& separator = *to.add_separators();
+    for (const auto& [factor, text] : clause) {
+      pb::Separator::Condition& condition = *separator.add_any_of();
+      condition.set_factor(factors.NameOf(factor));
+      condition.set_text(text);
+      names.insert(condition.factor());
+    }
+  }
+  to.mutable_separated_by()->Add(names.begin(), names.end());
+}
+
+void Detail(const Case& one, pb::Case& to) {
+  const auto& [subject, course] = one;
+  if (!subject->test.empty()) to.set_test(subject->test);
+  if (!subject->after_test.empty()) to.set_after_test(subject->after_test);
+  if (!subject->likely_test.empty()) to.set_likely_test(subject->likely_test);
+  const Labels& line = course.first_bad->variant->line;
+  to.mutable_line()->insert(line.begin(), line.end());
+  if (course.last_good != nullptr) *to.mutable_last_good() = course.last_good->point;
+  *to.mutable_first_bad() = course.first_bad->point;
+  *to.mutable_last_bad() = course.last_bad->point;
+  if (course.fixed != nullptr) *to.mutable_fixed() = course.fixed->point;
+  *to.mutable_first_seen() = course.first_seen->point;
+  to.set_bad_runs(static_cast<std::uint32_t>(course.all.bad));
+  to.set_good_runs(static_cast<std::uint32_t>(course.all.good));
+  to.set_flaky(course.flaky);
+}
+
+void AddChanges(const Diagnosis& diagnosis, const Factors& factors, pb::ProblemDetail& to) {
+  const auto found = std::ranges::find_if(
+      diagnosis.cases, [](const Case& one) { return one.course.last_good != nullptr; });
+  if (found == diagnosis.cases.end()) return;
+  const Setting& good = *found->course.last_good;
+  const Setting& bad = *found->course.first_bad;
+  *to.mutable_last_good() = good.point;
+  *to.mutable_first_bad() = bad.point;
+  std::vector<std::size_t> changed = factors.Differences(good.factors, bad.factors);
+  std::ranges::sort(changed, {}, [&](std::size_t factor) {
+    return std::pair(factors.KindOf(factor), factors.NameOf(factor));
+  });
+  for (const std::size_t factor : changed) {
+    pb::VersionChange& change = *to.add_changes();
+    change.set_name(factors.NameOf(factor));
+    const std::string& before = factors.TextOf(factor, factors.ValueOf(factor, good.factors));
+    const std::string& after = factors.TextOf(factor, factors.ValueOf(factor, bad.factors));
+    if (!before.empty()) change.set_before(before);
+    if (!after.empty()) change.set_after(after);
+  }
+}
+
+}  // namespace torchdog

@@ -1,0 +1,41 @@
+// Whether one failure of a run is news.
+#pragma once
+
+#include <set>
+#include <span>
+#include <string>
+
+#include "common/verdict.h"
+#include "server/analysis/diagnosis.h"
+
+namespace torchdog {
+
+struct Failure {
+  const Setting* setting = nullptr;
+  std::string kind;  // As a problem's.
+  std::string family;
+  std::string reason;      // The incident's.
+  std::string quarantine;  // The reason of the entry that covers it.
+  bool recovered = false;
+};
+
+// The runs that were named as the baseline. With none, any that is no newer than the failure's.
+struct Baseline {
+  std::set<std::int64_t> runs;
+  std::set<std::string> lines;  // Of their cells.
+};
+
+struct Ruling {
+  pb::Finding::Verdict verdict;
+  std::string reason;
+};
+
+// `subject` is the failure's signature in its test, in every run. `separation` is its problem's.
+Ruling Rule(const Failure& failure, const Subject& subject, const Separation& separation,
+            const Baseline& baseline, const Factors& factors);
+
+// Whether CI may pass. `stable` has the run's cells that are not marked as unstable.
+Verdict Gate(std::span<const pb::Finding> findings, std::size_t unjudged,
+             std::span<const pb::Cell> stable);
+
+}  // namespace torchdog

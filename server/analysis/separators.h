@@ -1,0 +1,32 @@
+// Finds what the bad sessions have in common that the good ones lack.
+#pragma once
+
+#include <span>
+#include <string>
+#include <vector>
+
+#include "server/analysis/odds.h"
+#include "server/analysis/setting.h"
+
+namespace torchdog {
+
+struct Separation {
+  struct Condition {
+    std::size_t factor;
+    std::string text;  // "torch is 2.11.0 or later"
+  };
+
+  // The bad sessions meet all the clauses. The conditions of one clause pick the same sessions.
+  std::vector<std::vector<Condition>> clauses;
+  Tally inside;  // The sessions that meet them, and the others.
+  Tally outside;
+  std::string runner;  // If that is to blame, and nothing else could be.
+};
+
+// One observation for each session. There are no clauses if chance explains the sessions as well.
+Separation Separate(std::span<const Observation> sessions, const Factors& factors);
+
+// One or two sentences.
+std::string Describe(const Separation& separation);
+
+}  // namespace torchdog

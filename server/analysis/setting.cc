@@ -1,0 +1,39 @@
+#include "server/analysis/setting.h"
+
+#include <re2/re2.h>
+
+#include <tuple>
+
+#include "common/version.h"
+
+namespace torchdog {
+
+Variant::Variant(Labels all) : labels(std::move(all)), line(labels) {
+  if (labels.contains("torch")) torch = labels.at("torch");
+  rocm = labels.contains("rocm") ? labels.at("rocm") : RocmOfTorch(torch);
+  static const RE2 kSeries(R"(^v?(\d+\.\d+))");
+  if (!RE2::PartialMatch(torch, kSeries, &series)) series = torch;
+  rocm_order = VersionOrder(rocm);
+  torch_order = VersionOrder(torch);
+  series_order = VersionOrder(series);
+  for (const char* key : {"rocm", "cuda", "torch"}) line.erase(key);
+  platform = FormatLabels(line);
+  if (!series.empty()) line["torch"] = series;
+  line_name = FormatLabels(line);
+}
+
+std::string Variant::Version() const {
+  if (!rocm.empty()) return "ROCm " + rocm;
+  return torch.empty() ? "" : "torch " + torch;
+}
+
+bool IsEarlier(const Setting& a, const Setting& b) {
+  const auto place = [](const Setting& setting) {
+    return std::tuple<const std::string&, const std::string&, std::int64_t, std::int64_t>(
+        setting.variant->rocm_order, setting.variant->torch_order, setting.point.started_at(),
+        setting.id);
+  };
+  return place(a) < place(b);
+}
+
+}  // namespace torchdog

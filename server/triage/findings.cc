@@ -1,0 +1,180 @@
+// The verdict on each failure of a run, and the gate.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "common/names.h"
+#include "common/text.h"
+#include "server/analysis/ruling.h"
+#include "server/query/page.h"
+#include "server/query/queries.h"
+#include "server/store/codec.h"
+#include "server/store/refusal.h"
+#include "server/triage/dossier.h"
+#include "server/triage/marks.h"
+#include "server/triage/subjects.h"
+#include "server/triage/triage.h"
+
+namespace torchdog {
+namespace {
+
+// Each takes a look into every stored cell.
+constexpr std::size_t kMostHistories = 2000;
+
+Baseline ReadBaseline(Archive& archive, const std::string& pattern, RowId run) {
+  Baseline baseline;
+  if (pattern.empty()) return baseline;
+  for (const auto& [id, cell] : archive.db().Rows<RowId, RowId>(
+           R"(SELECT run, cells.id FROM runs JOIN cells ON run = runs.id
+              WHERE run != ?2 AND (key = ?1 OR instr(?1, '*') AND key GLOB replace(?1, '[', '[[]')))",
+           pattern, run)) {
+    baseline.runs.insert(id);
+    baseline.lines.insert(archive.VariantOf(cell).line_name);
+  }
+  if (!baseline.runs.empty()) return baseline;
+  throw Refusal(Refusal::kNotFound, fmt::format("no other run is called '{}', to be the baseline",
+                                                Ellipsize(OneLine(pattern), kLongestName)));
+}
+
+// A signature in one test of one cell.
+struct Sighted {
+  NameId signature;
+  NameId test;
+  RowId cell;
+  int seat;
+  bool is_incident;
+  RowId id;  // Of the incident or the attempt.
+};
+
+// Every incident, and the last failure of each test.
+std::vector<Sighted> ReadSighted(Database& db, RowId run) {
+  std::vector<Sighted> sighted;
+  for (const auto& row : db.Rows<NameId, NameId, RowId, int, bool, RowId>(
+           R"(SELECT signature, test, cell, seat, 1, max(incidents.id)
+              FROM cells JOIN incidents ON cell = cells.id WHERE run = ?1 GROUP BY cell, test, signature
+              UNION ALL
+              SELECT signature, test, cell, seat, 0, max(attempts.id)
+              FROM cells JOIN attempts ON cell = cells.id WHERE run = ?1 AND signature IS NOT NULL
+              GROUP BY cell, test
+              ORDER BY 5 DESC, 1, 2, 3)",
+           run)) {
+    sighted.push_back(std::apply([](auto... columns) { return Sighted{columns...}; }, row));
+  }
+  return sighted;
+}
+
+class Court {
+ public:
+  Court(Database& db, RowId run, const std::string& baseline)
+      : archive_(db), baseline_(ReadBaseline(archive_, baseline, run)) {}
+
+  bool is_spent() const { return histories_ > kMostHistories; }
+
+  // Those of one signature and test should come together.
+  pb::Finding Hear(const Sighted& sighted) {
+    Database& db = archive_.db();
+    const Setting& setting = archive_.SettingOf(sighted.cell, sighted.seat);
+    pb::Finding finding;
+    if (sighted.test != 0) finding.set_test(TextOfName(db, sighted.test));
+    finding.set_signature(TextOfName(db, sighted.signature));
+    finding.set_problem(sighted.signature);
+    finding.set_cell(sighted.cell);
+    finding.mutable_labels()->insert(setting.variant->labels.begin(),
+                                     setting.variant->labels.end());
+    if (!setting.point.runner().empty())
+      (*finding.mutable_labels())["runner"] = setting.point.runner();
+    if (const auto why = WhyUnstable(db, setting.variant->labels)) finding.set_unstable(*why);
+
+    if (std::exchange(heard_, {sighted.signature, sighted.test}) != heard_) {
+      subject_ = ReadSubject(archive_, sighted.signature, sighted.test);
+      ++histories_;
+    }
+    const Failure failure = ReadFailure(sighted, setting, finding);
+    const auto [verdict, reason] =
+        Rule(failure, subject_, SeparationOf(sighted.signature), baseline_, archive_.factors());
+    finding.set_kind(failure.kind);
+    finding.set_verdict(verdict);
+    finding.set_reason(reason);
+    return finding;
+  }
+
+ private:
+  Failure ReadFailure(const Sighted& sighted, const Setting& setting, pb::Finding& finding) {
+    Database& db = archive_.db();
+    Failure failure{.setting = &setting, .kind = "failure"};
+    const auto read = [&](const auto& stored) {
+      failure.family = stored.family();
+      if (stored.has_cover()) failure.quarantine = stored.cover().reason();
+    };
+    if (sighted.is_incident) {
+      const auto incident = Unpacked<pb::Incident>(
+          db.Value<Blob>("SELECT summary FROM incidents WHERE id = ?", sighted.id).value());
+      read(incident);
+      failure.kind = Name(incident.kind());
+      failure.reason = incident.reason();
+      finding.set_incident(sighted.id);
+      if (!incident.after_test().empty()) finding.set_after_test(incident.after_test());
+    } else {
+      read(Unpacked<pb::Attempt>(
+          db.Value<Blob>("SELECT attempt FROM attempts WHERE id = ?", sighted.id).value()));
+    }
+    failure.recovered =
+        db.Value<pb::Outcome>("SELECT outcome FROM results WHERE cell = ? AND test = ?",
+                              sighted.cell, sighted.test) == pb::OUTCOME_FLAKY;
+    return failure;
+  }
+
+  // It is needed only to blame a runner, so it is not sought where no runner has had it twice.
+  const Separation& SeparationOf(NameId signature) {
+    const auto [found, is_new] = separations_.try_emplace(signature);
+    if (is_new && archive_.db().Value<int>(
+                      R"(SELECT 1 FROM sessions WHERE runner != '' AND (cell, seat) IN
+                           (SELECT cell, seat FROM sightings WHERE signature = ?)
+                         GROUP BY runner HAVING count(*) > 1)",
+                      signature)) {
+      found->second = Dossier(archive_, signature).diagnosis.separation;
+    }
+    return found->second;
+  }
+
+  Archive archive_;
+  Baseline baseline_;
+  std::pair<NameId, NameId> heard_;
+  Subject subject_;
+  std::size_t histories_ = 0;
+  std::map<NameId, Separation> separations_;
+};
+
+}  // namespace
+
+pb::FindingList ListVerdicts(Database& db, const pb::VerdictsRequest& request) {
+  const Page page(request);
+  const RowId run = FindRun(db, request.key());
+  const std::vector<Sighted> sighted = ReadSighted(db, run);
+  Court court(db, run, request.baseline());
+  std::vector<pb::Finding> findings;
+  while (findings.size() < sighted.size() && !court.is_spent()) {
+    findings.push_back(court.Hear(sighted[findings.size()]));
+  }
+  std::ranges::stable_sort(findings, {}, &pb::Finding::verdict);
+
+  pb::FindingList list;
+  for (const pb::Finding& finding : findings) ++(*list.mutable_counts())[Name(finding.verdict())];
+  const std::size_t unjudged = sighted.size() - findings.size();
+  if (unjudged > 0) (*list.mutable_counts())["unjudged"] = unjudged;
+  pb::Run outline = ReadRun(db, run);
+  std::vector<pb::Cell> stable;
+  for (pb::Cell& cell : *outline.mutable_cells()) {
+    Labels labels = ToLabels(cell.labels());
+    labels.merge(ToLabels(cell.wanted()));
+    if (!WhyUnstable(db, labels)) stable.push_back(std::move(cell));
+  }
+  const Verdict gate = Gate(findings, unjudged, stable);
+  list.set_gate(gate.status);
+  list.set_gate_reason(gate.reason);
+  for (const pb::Finding& finding : page.Of(findings, list)) *list.add_findings() = finding;
+  return list;
+}
+
+}  // namespace torchdog

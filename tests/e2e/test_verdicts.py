@@ -1,0 +1,112 @@
+"""Which of a run's failures are news, and what has changed between two runs."""
+
+from histories import Bad, MadeUp, variant
+
+A, B, C = (f"test_a.py::test_{letter}" for letter in "abc")
+WRONG = Bad("failure", "AssertionError: wrong")
+OTHER = Bad("failure", "RuntimeError: other")
+
+
+def gate(triage, key, baseline="main"):
+    return triage.ask("gate", key, "--baseline", baseline)
+
+
+def test_known_is_for_one_signature_in_one_test_on_one_variant(triage):
+    triage.store(
+        MadeUp("main", variant(1), {A: WRONG, B: WRONG, C: "passed"}),
+        MadeUp("main", variant(1, "gfx1151"), {A: "skipped"}),
+        MadeUp("same", variant(2), {A: WRONG, B: "passed", C: "passed"}),
+        MadeUp("differs", variant(2), {A: WRONG, B: OTHER, C: WRONG}),
+        MadeUp("elsewhere", variant(2, "gfx1151"), {A: WRONG}),
+        MadeUp("upgrade", variant(2, torch="2.11.0"), {A: WRONG}),
+    )
+    assert triage.verdicts("differs", "--baseline=main") == {A: "known", B: "new", C: "new"}
+    keys = "same", "differs", "elsewhere", "upgrade"
+    assert [gate(triage, key).status for key in keys] == [0, 1, 1, 0]
+    shown = gate(triage, "differs").output
+    assert "It passed in the run main (ROCm 7.15.0a20260702)." in shown
+    assert shown.endswith("2 new, 1 known\nFAILED: 2 new failures\n")
+
+
+def test_a_second_try_is_not_excused_by_the_first(triage):
+    triage.store(*(MadeUp(f"pr-{n}", variant(1), {A: WRONG}) for n in range(2)))
+    triage.store(MadeUp("main", variant(1), {A: "passed"}))
+    assert gate(triage, "pr-1").status == 1
+    for words, cause in (
+        (["pr-1"], "--baseline"),
+        (["pr-1", "--baseline=nightly-*"], "no other run"),
+    ):
+        result = triage.ask("gate", *words)
+        assert (result.status, cause in result.output) == (2, True)
+
+
+def test_a_failure_that_passes_on_retry_is_flaky_but_a_first_hang_is_new(triage):
+    results = {A: Bad("failure", "wrong", recovers=True), B: Bad("hang", "wait", recovers=True)}
+    triage.store(MadeUp("first", variant(1), results))
+    assert triage.verdicts("first") == {A: "flaky", B: "new"}
+    triage.store(MadeUp("second", variant(2), results))
+    assert triage.verdicts("second") == {A: "flaky", B: "flaky"}
+
+
+def test_a_plugins_rerun_counts_as_a_flake(project, triage):
+    project.require("pytest_rerunfailures")
+    project.write(
+        "test_a.py", "tries = []\ndef test_a():\n    tries.append(1)\n    assert tries[1:]"
+    )
+    assert project.run("--server", triage.server.grpc, "--run=r", "--", "--reruns=1").status == 0
+    assert triage.verdicts("r") == {A: "flaky"}
+
+
+def test_the_gate_is_not_green_for_an_incomplete_run_unless_its_variant_is_unstable(triage):
+    triage.store(
+        MadeUp("main", variant(1), {A: WRONG, B: "passed"}),
+        MadeUp("pr", variant(1), {A: WRONG, B: "not_run"}),
+    )
+    result = gate(triage, "pr")
+    assert (result.status, "1 test did not run" in result.output) == (3, True)
+    assert triage.ask("unstable", "torch=2.10", "--reason=New").status == 0
+    assert gate(triage, "pr").status == 0
+    assert triage.json("unstable")["unstable"][0]["labels"] == {"torch": "2.10"}
+    assert triage.ask("unstable", "torch=2.10", "--undo").status == 0
+    assert gate(triage, "pr").status == 3
+    assert triage.ask("unstable", "torch=2.10", "--undo").status == 2
+
+
+def test_two_runs_are_compared_variant_by_variant(triage):
+    stories = {
+        "newly_failing": ("passed", WRONG),
+        "fixed": (WRONG, "passed"),
+        "slower": ("passed", "passed"),
+        "vanished": ("passed", None),
+        "skipped": (WRONG, "skipped"),
+        "not_run": ("passed", "not_run"),
+        "still_failing": (WRONG, WRONG),
+        "added": (None, "passed"),
+        "a_little_slower": ("passed", "passed"),
+    }
+    before, after = (
+        {f"test_a.py::{name}": story[side] for name, story in stories.items() if story[side]}
+        for side in (0, 1)
+    )
+    times = {"test_a.py::slower": 3, "test_a.py::a_little_slower": 1.2}
+    triage.store(
+        MadeUp("before", variant(1, "gfx1151"), after),
+        MadeUp("before", variant(1), before),
+        MadeUp("after", variant(2), after, durations=times),
+        MadeUp("after", variant(2, "gfx1100"), before),
+    )
+    compared = triage.json("compare", "before", "after")
+    assert [(change["kind"], change["test"]) for change in compared["changes"]] == [
+        (kind, f"test_a.py::{kind}") for kind in list(stories)[:6]
+    ]
+    lone = [pair for pair in compared["pairs"] if None in pair.values()]
+    assert [(pair["base"] or pair["cell"])["labels"]["arch"] for pair in lone] == [
+        "gfx1100",
+        "gfx1151",
+    ]
+    shown = triage.ask("compare", "before", "after", "--limit=3").output
+    assert "1 newly failing, 1 fixed, 1 slower, 1 vanished, 1 skipped, 1 not run; --limit" in shown
+
+    cells = ["--cell", lone[0]["cell"]["id"], "--base-cell", lone[1]["base"]["id"]]
+    assert triage.json("compare", "before", "after", *cells)["counts"]["fixed"] == 1
+    assert triage.ask("compare", "before", "never").status == 2
