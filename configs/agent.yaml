@@ -24,7 +24,7 @@ environments:
   # words, and finds the versions in TORCHDOG_WANT_TORCH and TORCHDOG_WANT_ROCM.
   - name: nightly
     python: /var/lib/torchdog/nightly/bin/python
-    setup: [./install-nightly.sh]
+    setup: [/opt/torchdog/examples/install-nightly.sh]
     setup_timeout: 30m
 
 suites:

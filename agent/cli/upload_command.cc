@@ -2,6 +2,7 @@
 
 #include "agent/cli/command.h"
 #include "agent/cli/options.h"
+#include "agent/os/file_lock.h"
 #include "agent/os/output.h"
 #include "agent/uplink/send_folder.h"
 #include "common/error.h"
@@ -15,7 +16,13 @@ int UploadFolders(const Arguments& arguments) {
   const Settings settings = LoadSettings(arguments);
   std::vector<RunFolder> folders;
   folders.reserve(arguments.operands.size());
-  for (const std::string& path : arguments.operands) folders.push_back(RunFolder::Find(path));
+  for (const std::string& path : arguments.operands) {
+    folders.push_back(RunFolder::Find(path));
+    if (FileLock(folders.back().Journal()).is_taken_by_another()) {
+      throw UsageError(
+          fmt::format("the run in {} is still going; upload it when it has ended", path));
+    }
+  }
 
   Client client(AddressOf(settings));
   for (const RunFolder& folder : folders) {

@@ -1,6 +1,6 @@
 torchdog_library(os
-  SOURCES event_loop_linux.cc file.cc helper_linux.cc keeper_linux.cc kept_tree.cc
-          output_linux.cc process_tree_linux.cc procfs_linux.cc system_linux.cc
+  SOURCES event_loop_linux.cc file.cc file_lock_linux.cc helper_linux.cc keeper_linux.cc
+          kept_tree.cc output_linux.cc process_tree_linux.cc procfs_linux.cc system_linux.cc
   USES common
   PRIVATE Boost::headers Threads::Threads)
 # Helpers are reaped by the event loop, so nothing needs pidfd_open, which some sandboxes lack.

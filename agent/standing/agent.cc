@@ -39,7 +39,9 @@ class Agent {
         poller_(loop_, AddressOf(config_.settings), status_, std::bind_front(&Agent::OnPoll, this)),
         work_(config_.work_dir, config_.keep_runs),
         backlog_(loop_, config_, work_),
-        surveyor_(loop_, config_) {}
+        surveyor_(loop_, config_) {
+    status_.set_instance(RandomToken());
+  }
 
   void Run() {
     try {

@@ -95,8 +95,9 @@ void ReadOptions(const YAML::Node& node, const Path& folder, SuiteConfig& suite)
     ApplyKey(checked, key, value);
     const bool is_path = key == "timings" || key == "test_times";
     file[key] = is_path ? YAML::Node(ReadPath(value, key, folder).string()) : value;
-    suite.chooses_gpus |= key == "gpus";
+    if (key == "gpus") suite.gpus = checked.gpus;
   });
+  suite.deadline = checked.deadline;
   suite.options = YAML::Dump(file) + "\n";
 }
 

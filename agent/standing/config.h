@@ -25,8 +25,9 @@ struct SuiteConfig {
   Path directory;
   std::vector<std::string> args;
   std::map<std::string, std::string> variables;
-  std::string options;  // A config file for `torchdog run`.
-  bool chooses_gpus = false;
+  std::string options;         // A config file for `torchdog run`.
+  std::optional<GpuUse> gpus;  // These two are as the options say, if they do.
+  std::optional<Seconds> deadline;
 };
 
 struct AgentConfig {

@@ -36,7 +36,7 @@ std::optional<Job::Failure> Job::Run() {
 void Job::Abandon() {
   if (testing_) return;
   abandoned_ = true;
-  if (child_) child_->Kill("was abandoned, because its cell has ended");
+  if (child_) child_->Kill("was abandoned, because its cell is not for this runner now");
 }
 
 void Job::Stop() {
@@ -63,13 +63,16 @@ std::optional<Job::Failure> Job::RunTests() {
   }
   const Path options = folder_ / "options.yaml";
   WriteFile(options, task_.suite.options);
+  const Seconds began = loop_.Now();
   const Child::Ending ending =
-      Await(RunLaunch(config_, task_, folder_, options), folder_ / "run.log", std::nullopt);
+      Await(RunLaunch(config_, task_, folder_, options, arch_), folder_ / "run.log", std::nullopt);
   LogInfo("the run " + ending.Describe());
   if (ending.status == kExitGreen || ending.status == kExitRed) return std::nullopt;
   const bool explained = ending.status && !ending.last_line.empty();
+  // Another try would get the whole deadline again.
+  const bool is_late = task_.suite.deadline && loop_.Now() - began >= *task_.suite.deadline;
   return FailureOf(task_.cell, explained ? ending.last_line : "the run " + ending.how,
-                   ending.status == kExitUsage);
+                   ending.status == kExitUsage || is_late);
 }
 
 Child::Ending Job::Await(const pb::Launch& launch, const Path& log, std::optional<Seconds> limit) {

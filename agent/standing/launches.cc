@@ -75,7 +75,7 @@ pb::Launch SetupLaunch(const AgentConfig& config, const Task& task, const std::s
 }
 
 pb::Launch RunLaunch(const AgentConfig& config, const Task& task, const Path& out,
-                     const Path& options) {
+                     const Path& options, const std::string& arch) {
   const Settings& settings = config.settings;
   pb::Launch launch = LaunchWithServer("run", settings);
   AddFlag(launch, "--server-timeout", fmt::format("{:f}s", settings.server_timeout.count()));
@@ -84,12 +84,14 @@ pb::Launch RunLaunch(const AgentConfig& config, const Task& task, const Path& ou
   AddFlag(launch, "--out", out);
   AddFlag(launch, "--config", options);
   if (settings.gpus == GpuUse::kOff) AddFlag(launch, "--gpus", "off");
-  if (settings.gpus == GpuUse::kAll && !task.suite.chooses_gpus) AddFlag(launch, "--gpus", "all");
+  if (settings.gpus == GpuUse::kAll && !task.suite.gpus) AddFlag(launch, "--gpus", "all");
 
   // None comes from what is wanted: the server compares that with what the run finds.
   Labels labels = {{"suite", task.suite.name}, {"runner", config.name}};
   labels.insert(task.environment.labels.begin(), task.environment.labels.end());
   labels.insert(settings.labels.begin(), settings.labels.end());
+  // Such a run finds no GPU, but it must have the labels that its runner offered.
+  if (task.suite.gpus == GpuUse::kOff && !arch.empty()) labels.try_emplace("arch", arch);
   for (const auto& [key, value] : labels) {
     AddFlag(launch, "--label", fmt::format("{}={}", key, value));
   }

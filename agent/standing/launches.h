@@ -27,7 +27,7 @@ struct Task {
 pb::Launch SetupLaunch(const AgentConfig& config, const Task& task, const std::string& arch);
 // `options` is a file that holds the suite's.
 pb::Launch RunLaunch(const AgentConfig& config, const Task& task, const Path& out,
-                     const Path& options);
+                     const Path& options, const std::string& arch);
 pb::Launch UploadLaunch(const AgentConfig& config, const Path& folder);
 
 }  // namespace torchdog

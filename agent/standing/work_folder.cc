@@ -42,7 +42,10 @@ bool IsUnsent(const Path& path) {
 }  // namespace
 
 WorkFolder::WorkFolder(const Path& path, std::size_t keep)
-    : runs_(MakeRunsFolder(path)), lock_(path), keep_(keep) {}
+    : runs_(MakeRunsFolder(path)), lock_(path / "lock"), keep_(keep) {
+  if (!lock_.is_taken_by_another()) return;
+  throw UsageError("another agent is using " + path.string() + "; give each its own work_dir");
+}
 
 Path WorkFolder::Begin(std::int64_t cell) {
   using std::chrono::system_clock;

@@ -5,7 +5,7 @@
 #include <vector>
 
 #include "agent/os/file.h"
-#include "agent/standing/platform.h"
+#include "agent/os/file_lock.h"
 
 namespace torchdog {
 
@@ -28,7 +28,7 @@ class WorkFolder {
   std::vector<Path> Ended() const;
 
   Path runs_;
-  FolderLock lock_;
+  FileLock lock_;
   std::size_t keep_;
   Path current_;
 };

@@ -9,6 +9,7 @@
 #include "agent/journal/recorder.h"
 #include "agent/journal/run_folder.h"
 #include "agent/os/event_loop.h"
+#include "agent/os/file_lock.h"
 #include "agent/report/console.h"
 #include "agent/supervisor/history.h"
 #include "agent/supervisor/machine.h"
@@ -76,6 +77,7 @@ class Run {
   RunClock clock_;
   RunFolder folder_;
   Recorder recorder_;
+  FileLock journal_lock_{folder_.Journal()};  // So that `upload` does not take the run for dead.
   Console console_;
   gpu_stacks::LaunchOptions gpu_launch_;
   pb::RunFinished finished_;

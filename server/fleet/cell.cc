@@ -51,6 +51,11 @@ Cell::Cell(Store& store, RowId id, Seconds now)
   work_->pool().Pause(true);
 }
 
+const std::optional<Labels>& Cell::SettledVariant() const {
+  static const std::optional<Labels> kOpen;
+  return begun() || LiveSessions() > 0 ? facts_.variant : kOpen;
+}
+
 bool Cell::WantsRunners() const { return !finished() && (!work_ || work_->pool().HasSpareWork()); }
 
 std::size_t Cell::LiveSessions() const {

@@ -42,6 +42,8 @@ class Cell {
   bool finished() const { return state_ == pb::STATE_FINISHED; }
   // A member has found its files.
   bool begun() const { return work_.has_value(); }
+  // What a runner must have to join. One that left before it found any files settles nothing.
+  const std::optional<Labels>& SettledVariant() const;
   bool WantsRunners() const;
   std::size_t LiveSessions() const;
 

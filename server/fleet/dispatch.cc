@@ -20,10 +20,6 @@ constexpr std::size_t kLongestReason = 1000;
 // Runners in a cluster come and go under new names.
 constexpr Seconds kRememberOffline = std::chrono::days(7);
 
-std::optional<std::string> EnvironmentOf(const pb::Offer& offer, const Cell& cell) {
-  return EnvironmentFor(offer, cell.facts().wanted.value(), cell.facts().variant);
-}
-
 std::string Brief(const std::string& text) { return Ellipsize(OneLine(text), kLongestReason); }
 
 }  // namespace
@@ -32,7 +28,21 @@ bool Dispatch::Runner::HasFailed(RowId at) const {
   return failures.contains(at) && failures.at(at).count >= kMostTries;
 }
 
-Dispatch::Dispatch(Store& store, Seconds now) : store_(store) {
+bool Dispatch::Runner::MayTry(RowId at, Seconds now) const {
+  return !failures.contains(at) || (!HasFailed(at) && now >= failures.at(at).not_before);
+}
+
+const std::optional<std::string>& Dispatch::Runner::EnvironmentOf(const Cell& open) const {
+  const std::optional<Labels>& variant = open.SettledVariant();
+  const auto [found, is_new] = matches.try_emplace(open.facts().id);
+  if (is_new || found->second.variant != variant) {
+    found->second = {variant, EnvironmentFor(offer, open.facts().wanted.value(), variant)};
+  }
+  return found->second.environment;
+}
+
+Dispatch::Dispatch(Store& store, Seconds timeout, Seconds now)
+    : store_(store), timeout_(timeout), now_(now) {
   for (const auto& [name, drained, blob] :
        store.db.Rows<std::string, std::optional<std::string>, Blob>(
            "SELECT name, drained, runner FROM runners")) {
@@ -58,9 +68,19 @@ pb::PollReply Dispatch::Poll(const pb::PollRequest& request, Cells open, Seconds
     throw UsageError(fmt::format("the server has {} runners, which is the limit", kMostRunners));
   }
   Runner& runner = runners_[name];
+  // One that was killed and started again gets in once its old self has fallen silent.
+  if (runner.online && !runner.instance.empty() && runner.instance != request.instance()) {
+    throw Refusal(Refusal::kBusy,
+                  fmt::format("another agent is connected as {}; give each its own name", name));
+  }
+  runner.instance = request.instance();
   if (!runner.online) spdlog::info("the runner {} has connected", name);
   if (runner.fault.empty() && !request.fault().empty()) {
     spdlog::warn("the runner {} is taken out: {}", name, Brief(request.fault()));
+  }
+  if (runner.matches.size() > 2 * open.size() ||
+      Canonical(runner.offer) != Canonical(request.offer())) {
+    runner.matches.clear();
   }
   runner.offer = request.offer();
   runner.fault = Brief(request.fault());
@@ -78,12 +98,14 @@ pb::PollReply Dispatch::Poll(const pb::PollRequest& request, Cells open, Seconds
       request.has_failure() && failure.cell() == last_cell && find(last_cell) != open.end()) {
     Failures& failures = runner.failures[failure.cell()];
     failures = {failures.count + (failure.lasting() ? kMostTries : 1), Brief(failure.reason())};
+    failures.not_before = now + failures.count * timeout_;
     spdlog::warn("the runner {} failed at cell {}: {}", name, failure.cell(), failures.last);
   }
 
   pb::PollReply reply;
   if (runner.cell != 0) {
-    reply.set_abandon(find(runner.cell) == open.end());
+    const auto own = find(runner.cell);
+    reply.set_abandon(own == open.end() || runner.drained || !runner.EnvironmentOf(**own));
   } else if (const Cell* cell =
                  request.ready() && runner.IsFit() ? Choose(runner, open, 0) : nullptr) {
     const Cell::Facts& facts = cell->facts();
@@ -92,8 +114,8 @@ pb::PollReply Dispatch::Poll(const pb::PollRequest& request, Cells open, Seconds
     pb::PollReply::Assignment& assignment = *reply.mutable_assignment();
     assignment.set_run(facts.key);
     assignment.set_cell(facts.id);
-    assignment.set_environment(EnvironmentOf(runner.offer, *cell).value());
-    const Labels wanted = Pinned(facts.wanted.value(), facts.variant);
+    assignment.set_environment(runner.EnvironmentOf(*cell).value());
+    const Labels wanted = Pinned(facts.wanted.value(), cell->SettledVariant());
     assignment.mutable_wanted()->insert(wanted.begin(), wanted.end());
   }
   Save(name, runner);
@@ -112,9 +134,10 @@ void Dispatch::Drain(const pb::DrainRequest& request) {
   Save(found->first, runner);
 }
 
-void Dispatch::Tick(Seconds now, Seconds timeout) {
+void Dispatch::Tick(Seconds now) {
+  now_ = now;
   for (auto& [name, runner] : runners_) {
-    if (!runner.online || now - runner.heard <= timeout) continue;
+    if (!runner.online || now - runner.heard <= timeout_) continue;
     spdlog::warn("the runner {} has fallen silent", name);
     runner.online = false;
     Save(name, runner);
@@ -140,13 +163,16 @@ Dispatch::Prospect Dispatch::ProspectOf(const Cell& cell) const {
   const RowId id = cell.facts().id;
   std::string unfit;
   std::string failed;
+  std::string retrying;
   bool served = false;
   for (const auto& [name, runner] : runners_) {
     if (!runner.online) continue;
     if (runner.cell == id) return {Prospect::kServed, fmt::format("{} is setting up for it", name)};
-    if (served || !EnvironmentOf(runner.offer, cell)) continue;
+    if (served || !runner.EnvironmentOf(cell)) continue;
     if (runner.HasFailed(id)) {
       failed = fmt::format("{} could not run it: {}", name, runner.failures.at(id).last);
+    } else if (runner.IsFit() && !runner.MayTry(id, now_)) {
+      retrying = fmt::format("{} will try again: {}", name, runner.failures.at(id).last);
     } else if (runner.IsFit()) {
       served = true;
     } else {
@@ -155,6 +181,7 @@ Dispatch::Prospect Dispatch::ProspectOf(const Cell& cell) const {
     }
   }
   if (served) return {Prospect::kServed, "waiting for a runner to come free"};
+  if (!retrying.empty()) return {Prospect::kServed, retrying};
   if (!unfit.empty()) return {Prospect::kUnserved, unfit};
   // A runner that has made a start on it before may only be away for a moment.
   if (!failed.empty()) return {cell.begun() ? Prospect::kUnserved : Prospect::kHopeless, failed};
@@ -174,8 +201,8 @@ const Cell* Dispatch::Choose(const Runner& runner, Cells open, RowId except) con
   for (const Cell* cell : open) {
     const RowId id = cell->facts().id;
     if (id != except && (best == nullptr || rank(cell) < rank(best)) && cell->WantsRunners() &&
-        crews[id] < cell->facts().most_runners && !runner.HasFailed(id) &&
-        EnvironmentOf(runner.offer, *cell)) {
+        crews[id] < cell->facts().most_runners && runner.MayTry(id, now_) &&
+        runner.EnvironmentOf(*cell)) {
       best = cell;
     }
   }

@@ -15,12 +15,13 @@ class Dispatch {
  public:
   using Cells = std::span<const Cell* const>;
 
-  Dispatch(Store& store, Seconds now);
+  // A runner that is silent for `timeout` is offline. It is also the pause after a failed try.
+  Dispatch(Store& store, Seconds timeout, Seconds now);
 
   // `open` are the cells of matrices that have not ended. These throw UsageError or Refusal.
   pb::PollReply Poll(const pb::PollRequest& request, Cells open, Seconds now);
   void Drain(const pb::DrainRequest& request);
-  void Tick(Seconds now, Seconds timeout);
+  void Tick(Seconds now);
 
   // For a runner that is in the pool of `cell`.
   Cell::Call CallFor(const std::string& name, const Cell& cell, Cells open) const;
@@ -40,12 +41,22 @@ class Dispatch {
   struct Failures {
     int count = 0;
     std::string last;
+    Seconds not_before{0};  // What made it fail, such as an index that is down, may pass.
+  };
+
+  struct Match {
+    std::optional<Labels> variant;
+    std::optional<std::string> environment;
   };
 
   struct Runner {
     bool IsFit() const { return online && fault.empty() && !drained; }
     bool HasFailed(RowId at) const;
+    bool MayTry(RowId at, Seconds now) const;
+    // The one that it would serve that cell with.
+    const std::optional<std::string>& EnvironmentOf(const Cell& open) const;
 
+    std::string instance;
     pb::Offer offer;
     std::string fault;
     std::optional<std::string> drained;
@@ -55,12 +66,15 @@ class Dispatch {
     Seconds heard{0};
     std::map<RowId, Failures> failures;
     std::string saved;
+    mutable std::map<RowId, Match> matches;  // Each idle poll asks again about every open cell.
   };
 
   const Cell* Choose(const Runner& runner, Cells open, RowId except) const;
   void Save(const std::string& name, Runner& runner);
 
   Store& store_;
+  Seconds timeout_;
+  Seconds now_;
   std::map<std::string, Runner> runners_;
 };
 

@@ -27,7 +27,7 @@ constexpr Seconds kKeepLoaded{2};
 }  // namespace
 
 Fleet::Fleet(Database& db, Tallies& tallies, const Options& options)
-    : store_{db, tallies}, options_(options), dispatch_(store_, now_) {
+    : store_{db, tallies}, options_(options), dispatch_(store_, options.lease_timeout, now_) {
   for (const auto& [id] :
        db.Rows<RowId>("SELECT id FROM cells WHERE thinned = 0 AND finished_at IS NULL")) {
     Load(id);
@@ -102,8 +102,9 @@ RowId Fleet::CellFor(const pb::SyncRequest& request) {
   }
   if (!assigned) return id;
 
-  Cell::Facts& facts = Load(id).cell.facts();
-  if (const std::string why = Shortfall(labels, facts.wanted.value(), facts.variant);
+  Cell& cell = Load(id).cell;
+  Cell::Facts& facts = cell.facts();
+  if (const std::string why = Shortfall(labels, facts.wanted.value(), cell.SettledVariant());
       !why.empty()) {
     throw UsageError(why);
   }
@@ -182,7 +183,7 @@ void Fleet::Tick(Seconds elapsed) {
   now_ += std::min(elapsed, Seconds(1));
   const bool surveying = now_ >= next_survey_;
   if (surveying) next_survey_ = now_ + kBetweenCellSurveys;
-  dispatch_.Tick(now_, options_.lease_timeout);
+  dispatch_.Tick(now_);
 
   std::uint64_t open = 0;
   std::uint64_t live = 0;

@@ -40,6 +40,14 @@ Database::Database(const std::filesystem::path& path, Mode mode) {
   sqlite3_busy_timeout(opened, kBusyMilliseconds);
 }
 
+void Database::WatchWith(std::function<bool()>& gives_up) {
+  constexpr int kStepsBetween = 10'000;
+  sqlite3_progress_handler(
+      connection_.get(), kStepsBetween,
+      [](void* function) { return (*static_cast<std::function<bool()>*>(function))() ? 1 : 0; },
+      &gives_up);
+}
+
 void Database::Script(const std::string& sql) {
   if (sqlite3_exec(connection_.get(), sql.c_str(), nullptr, nullptr, nullptr) != SQLITE_OK) {
     Fail(connection_.get());

@@ -3,6 +3,7 @@
 
 #include <cstdint>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -49,6 +50,9 @@ class Database {
   enum class Mode { kCreate, kWrite, kRead };
 
   Database(const std::filesystem::path& path, Mode mode);
+
+  // Long statements ask `gives_up` now and then, and fail if it says so. It must outlive them.
+  void WatchWith(std::function<bool()>& gives_up);
 
   // Any number of statements, with no values.
   void Script(const std::string& sql);

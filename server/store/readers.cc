@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include <chrono>
 #include <utility>
 
 namespace torchdog {
@@ -10,6 +11,7 @@ namespace {
 constexpr int kReaders = 4;
 constexpr std::size_t kMostQueuedQuestions = 1024;
 constexpr std::size_t kLongestQuestion = 1 << 20;
+constexpr std::chrono::minutes kTimeToAnswer{2};
 
 }  // namespace
 
@@ -42,6 +44,12 @@ void Readers::Stop() {
 }
 
 void Readers::Loop(Database& db) {
+  std::chrono::steady_clock::time_point deadline;
+  std::function<bool()> gives_up = [&] {
+    const std::scoped_lock lock(mutex_);
+    return stopping_ || std::chrono::steady_clock::now() > deadline;
+  };
+  db.WatchWith(gives_up);
   while (true) {
     std::unique_lock lock(mutex_);
     wake_.wait(lock, [this] { return stopping_ || !queue_.empty(); });
@@ -52,11 +60,14 @@ void Readers::Loop(Database& db) {
 
     std::optional<Refusal> refusal;
     try {
+      deadline = std::chrono::steady_clock::now() + kTimeToAnswer;
       const Transaction moment(db, Transaction::Kind::kRead);
       refusal = Perform(task, db);
     } catch (const std::exception& error) {
       spdlog::error("a question could not be answered: {}", error.what());
-      refusal = Refusal(Refusal::kInternal, error.what());
+      refusal = gives_up() ? Refusal(Refusal::kBusy,
+                                     "the answer took too long, or the server is shutting down")
+                           : Refusal(Refusal::kInternal, error.what());
     }
     task.done(refusal);
   }

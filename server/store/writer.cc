@@ -138,7 +138,9 @@ Refusal Writer::Recover(const std::exception& error) {
   const std::string message = fmt::format("nothing can be stored: {}", error.what());
   spdlog::error("{}", message);
   const auto* of_store = dynamic_cast<const StoreError*>(&error);
-  if (was_loaded && (of_store == nullptr || !of_store->of_disk())) {
+  // Each reload starts the leases afresh, so an error that repeats must show as trouble.
+  const bool repeats = std::exchange(erred_, Clock::now()) + kLongestPause > Clock::now();
+  if (was_loaded && !repeats && (of_store == nullptr || !of_store->of_disk())) {
     return {Refusal::kInternal, error.what()};
   }
   // Loading takes time, so it is tried less often while the trouble lasts.

@@ -60,8 +60,9 @@ class Writer {
   Memory memory_;
   bool loaded_ = false;
   Clock::time_point next_tick_;
+  Clock::time_point erred_;
   Clock::time_point failed_;
-  Clock::duration pause_{0};  // After a failure of the disk.
+  Clock::duration pause_{0};  // After a failure that lasts.
 
   mutable std::mutex mutex_;
   std::condition_variable wake_;

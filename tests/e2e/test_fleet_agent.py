@@ -3,6 +3,7 @@
 import json
 import sys
 
+import pytest
 from fleets import INSTALL
 from harness import ROOT
 from servers import poll
@@ -64,6 +65,55 @@ def test_a_failing_set_up_step_ends_its_cell_with_its_last_line(fleet):
     assert len(fleet.folders("one")) == 3
 
 
+def test_a_runner_does_other_work_before_it_tries_a_failed_set_up_again(project, fleet):
+    step = f"""
+        import os, subprocess, sys
+        wanted = os.environ["TORCHDOG_WANT_TORCH"]
+        print(wanted, file=open("tries", "a"), flush=True)
+        if open("tries").read() == "2.9\\n": sys.exit("the index is down")
+        subprocess.run({INSTALL!r}, check=True)
+        """
+    fleet.submit("first", torch="2.9")
+    fleet.submit("second", torch="2.8")
+    fleet.launch("one", fleet.with_setup(sys.executable, str(project.write("step.py", step))))
+    assert (fleet.run("first")["status"], fleet.run("second")["status"]) == (0, 0)
+    assert (project.path / "tries").read_text().split() == ["2.9", "2.8", "2.9"]
+
+
+def test_a_runner_that_cannot_start_leaves_the_cell_to_one_with_another_version(project, fleet):
+    fleet.agent("bad", fleet.with_torch("2.9.0"), options={"require_gpu": True})
+    fleet.agent("good", fleet.with_torch("2.9.1"))
+    fleet.command("drain", "good")
+    fleet.submit("k", torch="2.9")
+    fleet.run("k", lambda run: run["cells"][0]["runners"] == ["bad"])
+    fleet.command("drain", "good", "--undo")
+    assert fleet.run("k")["status"] == 0
+
+
+def test_a_suites_deadline_is_not_given_again(project, fleet):
+    project.write("test_a.py", "import time\ndef test_a(): time.sleep(1000)")
+    fleet.agent("one", options={"deadline": "3s"})
+    assert fleet.submit("k", "--wait", top={"expire": "1s"}).status == 3
+    assert len(fleet.folders("one")) == 1
+
+
+def test_a_suite_without_gpus_still_has_its_runners_architecture(fleet):
+    fleet.give_gpus(["gfx942"])
+    fleet.launch("one", options={"gpus": "off"})
+    assert fleet.submit("k", "--wait", arch="gfx942").status == 0
+
+
+def test_a_second_agent_with_one_name_waits_for_the_first_to_go(fleet):
+    first = fleet.agent("one")
+    second = fleet.launch("one", work_dir=".second", labels={"os": "other"})
+    poll(
+        lambda: "another agent is connected as one" in second.log.read_text(), second.log.read_text
+    )
+    assert fleet.runner("one", "idle")["offer"]["labels"]["os"] == "linux"
+    first.process.kill()
+    fleet.runner("one", lambda runner: runner["offer"]["labels"]["os"] == "other")
+
+
 def test_a_set_up_step_has_a_deadline(fleet):
     fleet.launch("one", fleet.with_setup("sleep", "1000", setup_timeout="0.1s"))
     assert "the set-up step did not end in 0.1s" in reason_of_failure(fleet, torch="2.9")
@@ -79,13 +129,16 @@ def test_a_set_up_step_that_installs_another_version_runs_no_tests(project, flee
     assert len(fleet.run("k")["cells"]) == 1
 
 
-def test_the_set_up_step_of_a_cancelled_run_is_killed(project, fleet):
+@pytest.mark.parametrize(
+    ("words", "condition"), [(["cancel", "k"], "idle"), (["drain", "one"], "drained")]
+)
+def test_a_set_up_step_that_is_not_wanted_is_killed(project, fleet, words, condition):
     fleet.launch("one", fleet.with_setup(*python("import kit; kit.meet()")))
     fleet.submit("k", torch="2.9")
     guest = project.meet()
-    fleet.command("cancel", "k")
+    fleet.command(*words)
     guest.await_death()
-    fleet.runner("one", "idle")
+    fleet.runner("one", condition)
 
 
 def test_a_suite_gets_its_folder_arguments_variables_and_options(project, fleet):

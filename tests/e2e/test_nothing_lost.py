@@ -20,6 +20,17 @@ def query(path, sql):
         return db.execute(sql).fetchall()
 
 
+def test_a_run_that_is_still_going_is_not_uploaded(project, server):
+    project.write("test_a.py", GATE)
+    running = join(project, server, "one")
+    guest = project.meet()
+    result = upload(project, server, project.path / ".out1")
+    assert (result.status, "still going" in result.output) == (2, True)
+    guest.release()
+    assert running.wait().status == 0
+    assert server.get(RUN)["incidents"] == []
+
+
 def test_a_server_that_never_answers_costs_nothing_but_a_later_upload(project, server):
     project.write("test_a.py", NOTED.format(count=3) + "\n    def test_bad(): assert False")
     server.stop()

@@ -113,7 +113,7 @@ TEST(Launches, GiveTheSetUpStepItsVersionsOnlyAsVariables) {
 TEST(Launches, LabelARunFromTheConfigAndNeverFromTheRequest) {
   const AgentConfig config = FullAgentConfig();
   const pb::Launch launch =
-      RunLaunch(config, Task::Accept(config, AssignmentOfNightly()), "/out", "/options");
+      RunLaunch(config, Task::Accept(config, AssignmentOfNightly()), "/out", "/options", "gfx942");
   EXPECT_THAT(launch.command(),
               IsSupersetOf({"--run=--../key", "--out=/out", "--gpus=off", "--label=rocm=8",
                             "--label=config=mine", "--label=runner=one", "--label=suite=unit"}));

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "agent/os/file.h"
+
+namespace torchdog {
+
+// Tells other processes that a file is in use, until it is destroyed or the process dies.
+class FileLock {
+ public:
+  explicit FileLock(const Path& path);  // It makes the file if need be. Throws MachineError.
+  ~FileLock();
+
+  // False on a file system that has no locks, since that alone must stop nothing.
+  bool is_taken_by_another() const { return taken_; }
+
+ private:
+  struct Handle;
+  std::unique_ptr<Handle> handle_;
+  bool taken_ = false;
+};
+
+}  // namespace torchdog
