@@ -60,9 +60,9 @@ std::string Facts(const pb::ProblemDetail& detail, const Style& style) {
   add("ROCm", onset(problem.last_good_rocm(), problem.first_bad_rocm(), problem.fixed_rocm()));
   add("torch", onset(problem.last_good_torch(), problem.first_bad_torch(), problem.fixed_torch()));
   add("Where", OneLine(problem.separation()));
-  add("Seen", fmt::format("{}, from {} to {}, taking {}", Plural(problem.occurrences(), "time"),
-                          DateOf(problem.first_seen_at()), DateOf(problem.last_seen_at()),
-                          FormatDuration(Seconds(problem.lost_s()))));
+  add("Seen", fmt::format("{}, from {} to {}", Plural(problem.occurrences(), "time"),
+                          DateOf(problem.first_seen_at()), DateOf(problem.last_seen_at())));
+  if (problem.lost_s() >= 1) add("Time lost", FormatDuration(Seconds(problem.lost_s())));
   add("Runners", Listed(detail.runners(), 8));
   return text;
 }

@@ -11,7 +11,6 @@ namespace {
 
 using History = std::span<const Observation>;
 
-// A flake is called fixed when so many passes would be this unlikely by luck.
 constexpr double kLuck = 0.05;
 // Splitting takes time in the square of the bad runs, so those before the last so many are one.
 constexpr std::size_t kMostSplits = 200;
@@ -76,11 +75,34 @@ Spell TellingSpell(const std::vector<Spell>& spells, std::size_t observations) {
   return *std::ranges::find_if_not(std::views::reverse(spells), is_lone);
 }
 
+// One line has few runs, so what all the lines say of where the problem occurs settles the doubts:
+// a short spell before this one may be its start, and its own first failure may be a stray.
+Spell WithTrueStart(Spell spell, const std::vector<Spell>& spells, History history) {
+  using Place = Observation::Place;
+  for (const Spell& earlier : std::views::reverse(spells)) {
+    if (earlier.first >= spell.first) continue;
+    if (earlier.last > earlier.first + 1 || history[earlier.first].place != Place::kInside) break;
+    spell.first = earlier.first;
+  }
+  const History during = history.subspan(spell.first, spell.last - spell.first + 1);
+  if (during.size() > 1 && during[0].place == Place::kOutside && !during[1].bad) {
+    const auto next = std::ranges::find_if(during.subspan(1), &Observation::bad);
+    if (next->place == Place::kInside)
+      spell.first += static_cast<std::size_t>(next - during.begin());
+  }
+  return spell;
+}
+
 }  // namespace
+
+bool CouldBeLuck(Tally record, std::size_t passes) {
+  const double rate = static_cast<double>(record.bad) / static_cast<double>(record.total());
+  return std::pow(1 - rate, passes) >= kLuck;
+}
 
 Course TraceCourse(History history, const Factors& factors) {
   const std::vector<Spell> spells = FindSpells(history);
-  const Spell spell = TellingSpell(spells, history.size());
+  const Spell spell = WithTrueStart(TellingSpell(spells, history.size()), spells, history);
   const History before = history.first(spell.first);
   const History during = history.subspan(spell.first, spell.last - spell.first + 1);
   const History after = history.subspan(spell.last + 1);
@@ -89,7 +111,8 @@ Course TraceCourse(History history, const Factors& factors) {
                 .last_bad = history[spells.back().last].setting,
                 .first_seen = history[spells.front().first].setting,
                 .all = TallyOf(history),
-                .spell = TallyOf(during)};
+                .spell = TallyOf(during),
+                .passes_since = history.size() - spells.back().last - 1};
   const auto recovered =
       static_cast<std::size_t>(std::ranges::count(during, true, &Observation::recovered));
   course.flaky = 4 * (course.spell.good + recovered) >= during.size();
@@ -104,11 +127,8 @@ Course TraceCourse(History history, const Factors& factors) {
   const bool passed_unchanged = course.fixed != after.front().setting;
   if (passed_unchanged && course.spell.bad == 1) course.flaky = true;
   if (course.fixed == nullptr && after.size() > 1) course.fixed = after.front().setting;
-  const double rate =
-      static_cast<double>(course.spell.bad) / static_cast<double>(during.size() + after.size());
-  if (course.flaky && std::pow(1 - std::max(rate, kLuck), after.size()) >= kLuck) {
+  if (course.flaky && CouldBeLuck(course.spell + TallyOf(after), after.size()))
     course.fixed = nullptr;
-  }
   return course;
 }
 

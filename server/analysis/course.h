@@ -18,9 +18,13 @@ struct Course {
   const Setting* fixed = nullptr;
   const Setting* first_seen = nullptr;
   Tally all;
-  Tally spell;  // From `first_bad` to `last_bad`.
+  Tally spell;                   // From `first_bad` to `last_bad`.
+  std::size_t passes_since = 0;  // After `last_bad`.
   bool flaky = false;
 };
+
+// Whether a flake with this record could well pass so many times running.
+bool CouldBeLuck(Tally record, std::size_t passes);
 
 // `history` is in order, and has at least one bad observation.
 Course TraceCourse(std::span<const Observation> history, const Factors& factors);

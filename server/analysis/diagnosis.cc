@@ -66,7 +66,11 @@ const Setting* PassOfOlderTorch(const std::map<std::string, Observations>& lines
 
 void AddCases(const Subject& subject, const Factors& factors, Diagnosis& to) {
   std::map<std::string, Observations> lines;
-  for (const Observation& seen : subject.observations) {
+  for (Observation seen : subject.observations) {
+    if (!to.separation.clauses.empty()) {
+      const bool is_stray = to.separation.strays.contains(seen.setting->id);
+      seen.place = is_stray ? Observation::Place::kOutside : Observation::Place::kInside;
+    }
     // That other machines pass does not say that a bad one is mended.
     const std::string& runner = to.separation.runner;
     if (seen.bad || runner.empty() || seen.setting->point.runner() == runner) {
@@ -160,7 +164,11 @@ bool IsFlaky(std::span<const Case> cases) {
   std::size_t fitful = 0;
   std::set<std::string> lone;  // One broken nightly is a lone failure on every line.
   bool any_flaky = false;
+  Tally record;
+  std::size_t quiet = SIZE_MAX;
   for (const auto& [subject, course] : cases) {
+    record = record + course.all;
+    quiet = std::min(quiet, course.passes_since);
     if (course.IsSteady()) {
       steady += course.spell.bad;
       fitful += course.all.bad - course.spell.bad;
@@ -170,7 +178,8 @@ bool IsFlaky(std::span<const Case> cases) {
       lone.insert(course.first_bad->variant->Version());
     }
   }
-  return fitful > steady && (any_flaky || lone.size() > 1);
+  return fitful > steady && (any_flaky || lone.size() > 1) &&
+         CouldBeLuck(record, quiet * cases.size());
 }
 
 void Summarize(const Diagnosis& diagnosis, const Factors& factors, pb::Problem& to) {

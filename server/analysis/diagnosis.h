@@ -24,7 +24,7 @@ struct Diagnosis {
 Diagnosis Diagnose(std::span<const Subject> subjects, std::span<const Setting* const> bad,
                    const Factors& factors);
 
-// Whether the problem comes and goes, taking its cases together.
+// Whether the problem still comes and goes, taking its cases together.
 bool IsFlaky(std::span<const Case> cases);
 
 // Sets all but what needs the store. The state is open or fixed.

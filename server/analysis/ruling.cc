@@ -132,8 +132,12 @@ Ruling Rule(const Failure& failure, const Subject& subject, const Separation& se
     return {Finding::VERDICT_QUARANTINED, "It is quarantined: " + failure.quarantine};
   }
   Past past = subject.observations;
-  std::erase_if(past,
-                [&](const Observation& seen) { return seen.setting->run == failure.setting->run; });
+  // A pull request that fails between two good nightlies is no flake.
+  std::erase_if(past, [&](const Observation& seen) {
+    const std::int64_t run = seen.setting->run;
+    return run == failure.setting->run ||
+           (!baseline.runs.empty() && !baseline.kin.contains(run) && !seen.recovered);
+  });
   std::ranges::sort(past, IsEarlier, [](const Observation& o) -> auto& { return *o.setting; });
   if (auto ruling = OfFlake(failure, past, factors)) return *ruling;
 

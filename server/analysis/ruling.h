@@ -23,6 +23,7 @@ struct Failure {
 struct Baseline {
   std::set<std::int64_t> runs;
   std::set<std::string> lines;  // Of their cells.
+  std::set<std::int64_t> kin;   // With them, the runs whose keys differ only in their numbers.
 };
 
 struct Ruling {

@@ -97,8 +97,13 @@ class Search {
 
   Separation Run() const {
     const Choices choices = BestChoices();
-    Separation separation{.inside = TallyOf(Meeting(choices))};
+    const Sessions inside = Meeting(choices);
+    Separation separation{.inside = TallyOf(inside)};
     separation.outside = all_ - separation.inside;
+    for (std::size_t i = 0; i < sessions_.size(); ++i) {
+      if (!sessions_[i].bad || std::ranges::binary_search(inside, i)) continue;
+      separation.strays.insert(sessions_[i].setting->id);
+    }
     for (std::size_t i = 0; i < choices.size(); ++i) {
       auto& clause = separation.clauses.emplace_back();
       for (const Choice& choice : Alternatives(choices, i)) {
@@ -115,17 +120,28 @@ class Search {
   using Choices = std::vector<Choice>;
   using Sessions = std::vector<std::size_t>;
 
-  // Two conditions may pay for themselves where neither does alone, so it goes on past a loss.
+  // The best first step can be a wrong one, such as one runner for the platform that it is of.
   Choices BestChoices() const {
+    Choices best = Climb(nullptr);
+    for (const Choice& choice : Choices(best)) {
+      Choices other = Climb(choice.column);
+      if (Score(other) > Score(best)) best = std::move(other);
+    }
+    std::ranges::sort(best, {}, &Choice::column);
+    return best;
+  }
+
+  // Two conditions may pay for themselves where neither does alone, so it goes on past a loss.
+  Choices Climb(const Column* without) const {
     Choices best;
     for (Choices choices; choices.size() < kMostConditions;) {
-      std::optional<Choice> next = BestAddition(choices);
+      std::optional<Choice> next = BestAddition(choices, without);
       if (!next) break;
       choices.push_back(std::move(*next));
       // The earlier ones were picked without this one in mind.
       for (std::size_t left = choices.size(); left > 0; --left) {
         choices.erase(choices.begin());
-        if (auto again = BestAddition(choices)) choices.push_back(std::move(*again));
+        if (auto again = BestAddition(choices, without)) choices.push_back(std::move(*again));
       }
       if (Score(choices) > Score(best)) {
         best = choices;
@@ -133,7 +149,6 @@ class Search {
         break;
       }
     }
-    std::ranges::sort(best, {}, &Choice::column);
     return best;
   }
 
@@ -161,13 +176,13 @@ class Search {
   }
 
   // The best condition, on a factor that has none yet, that leaves out a good session.
-  std::optional<Choice> BestAddition(const Choices& choices) const {
+  std::optional<Choice> BestAddition(const Choices& choices, const Column* without) const {
     const Sessions inside = Meeting(choices);
     const std::size_t good = TallyOf(inside).good;
     std::optional<Choice> best;
     double best_score = 0;
     for (const Column& column : columns_) {
-      if (std::ranges::count(choices, &column, &Choice::column) > 0) continue;
+      if (&column == without || std::ranges::count(choices, &column, &Choice::column) > 0) continue;
       std::vector<Tally> by_rank(column.values.size());
       Tally unranked;
       for (const std::size_t session : inside) {
@@ -225,6 +240,7 @@ class Search {
   }
 
   // One of the choices, and every other that could take its place and pick the same sessions.
+  // Lists of values come last.
   Choices Alternatives(Choices choices, std::size_t index) const {
     const Sessions inside = Meeting(choices);
     const Choices chosen = choices;
@@ -239,6 +255,10 @@ class Search {
         if (Meeting(choices) == inside) alternatives.push_back(*tightest);
       }
     }
+    std::ranges::stable_partition(alternatives, [](const Choice& choice) {
+      return choice.column->kind != Factors::Kind::kCategory ||
+             std::ranges::count(choice.taken, true) == 1;
+    });
     return alternatives;
   }
 
@@ -299,7 +319,7 @@ Separation Separate(std::span<const Observation> sessions, const Factors& factor
 }
 
 std::string Describe(const Separation& separation) {
-  const auto& [clauses, inside, outside, runner] = separation;
+  const auto& [clauses, inside, outside, strays, runner] = separation;
   if (clauses.empty()) {
     if (inside.good == 0) return "There is no good run to compare with.";
     return fmt::format("Nothing that is recorded separates {} from {}.",

@@ -1,6 +1,7 @@
 // Finds what the bad sessions have in common that the good ones lack.
 #pragma once
 
+#include <set>
 #include <span>
 #include <string>
 #include <vector>
@@ -20,7 +21,8 @@ struct Separation {
   std::vector<std::vector<Condition>> clauses;
   Tally inside;  // The sessions that meet them, and the others.
   Tally outside;
-  std::string runner;  // If that is to blame, and nothing else could be.
+  std::set<std::int64_t> strays;  // The bad sessions among those others.
+  std::string runner;             // If that is to blame, and nothing else could be.
 };
 
 // One observation for each session. There are no clauses if chance explains the sessions as well.

@@ -44,9 +44,13 @@ bool IsEarlier(const Setting& a, const Setting& b);
 
 // A test had the problem, or it passed.
 struct Observation {
+  // Whether a bad one's session meets the conditions that separate the problem's runs, if any do.
+  enum class Place { kUnknown, kInside, kOutside };
+
   const Setting* setting = nullptr;
   bool bad = false;
   bool recovered = false;  // It had the problem, and passed on a retry.
+  Place place = Place::kUnknown;
 };
 
 // One of a problem's tests, or all its incidents outside any test.

@@ -22,19 +22,31 @@ namespace {
 // Each takes a look into every stored cell.
 constexpr std::size_t kMostHistories = 2000;
 
+std::string WithoutDigits(std::string key) {
+  std::erase_if(key, [](char c) { return c >= '0' && c <= '9'; });
+  return key;
+}
+
 Baseline ReadBaseline(Archive& archive, const std::string& pattern, RowId run) {
   Baseline baseline;
   if (pattern.empty()) return baseline;
-  for (const auto& [id, cell] : archive.db().Rows<RowId, RowId>(
-           R"(SELECT run, cells.id FROM runs JOIN cells ON run = runs.id
+  std::set<std::string> stems;
+  for (const auto& [id, key, cell] : archive.db().Rows<RowId, std::string, RowId>(
+           R"(SELECT run, key, cells.id FROM runs JOIN cells ON run = runs.id
               WHERE run != ?2 AND (key = ?1 OR instr(?1, '*') AND key GLOB replace(?1, '[', '[[]')))",
            pattern, run)) {
     baseline.runs.insert(id);
     baseline.lines.insert(archive.VariantOf(cell).line_name);
+    stems.insert(WithoutDigits(key));
   }
-  if (!baseline.runs.empty()) return baseline;
-  throw Refusal(Refusal::kNotFound, fmt::format("no other run is called '{}', to be the baseline",
-                                                Ellipsize(OneLine(pattern), kLongestName)));
+  if (baseline.runs.empty()) {
+    throw Refusal(Refusal::kNotFound, fmt::format("no other run is called '{}', to be the baseline",
+                                                  Ellipsize(OneLine(pattern), kLongestName)));
+  }
+  for (const auto& [id, key] : archive.db().Rows<RowId, std::string>("SELECT id, key FROM runs")) {
+    if (stems.contains(WithoutDigits(key))) baseline.kin.insert(id);
+  }
+  return baseline;
 }
 
 // A signature in one test of one cell.
@@ -119,9 +131,9 @@ class Court {
       read(Unpacked<pb::Attempt>(
           db.Value<Blob>("SELECT attempt FROM attempts WHERE id = ?", sighted.id).value()));
     }
-    failure.recovered =
-        db.Value<pb::Outcome>("SELECT outcome FROM results WHERE cell = ? AND test = ?",
-                              sighted.cell, sighted.test) == pb::OUTCOME_FLAKY;
+    failure.recovered = std::ranges::any_of(subject_.observations, [&](const Observation& seen) {
+      return seen.recovered && seen.setting->point.cell() == sighted.cell;
+    });
     return failure;
   }
 

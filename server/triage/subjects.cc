@@ -83,10 +83,10 @@ Subject ReadTest(Archive& archive, NameId signature, NameId test) {
   CellIds bad;
   for (const NameId spelling : spellings) {
     for (const auto& [cell, seat, recovered] : db.Rows<RowId, int, bool>(
-             R"(SELECT cell, min(seat), (SELECT outcome = ?3 FROM results
+             R"(SELECT cell, min(seat), (SELECT outcome IN (?3, ?4) FROM results
                                          WHERE results.cell = sightings.cell AND test = ?2)
                 FROM sightings WHERE signature = ?1 AND test = ?2 GROUP BY cell)",
-             signature, spelling, pb::OUTCOME_FLAKY)) {
+             signature, spelling, pb::OUTCOME_FLAKY, pb::OUTCOME_PASSED)) {
       if (!bad.insert(cell).second) continue;
       subject.observations.push_back({&archive.SettingOf(cell, seat), true, recovered});
     }

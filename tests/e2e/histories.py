@@ -66,7 +66,7 @@ class Bad:
             _8=7,
             _9=7,
             _10=f"python -m pytest {test}",
-            _12=encode(_1=encode(_1=7, _3="python", _7=thread)),
+            _12=encode(_1=encode(_1=7, _3="python", _9=thread)),
             _18=self.family,
         )
 

@@ -98,7 +98,7 @@ def test_a_suites_deadline_is_not_given_again(project, fleet):
 
 
 def test_a_suite_without_gpus_still_has_its_runners_architecture(fleet):
-    fleet.give_gpus(["gfx942"])
+    fleet.give_gpus("gfx942")
     fleet.launch("one", options={"gpus": "off"})
     assert fleet.submit("k", "--wait", arch="gfx942").status == 0
 

@@ -74,7 +74,7 @@ TEST_F(Analysis, AnEarlierSpellOrFlakeDoesNotMoveTheOnset) {
 
 TEST_F(Analysis, AFlakeIsFixedOnlyAfterMorePassesThanLuckGives) {
   EXPECT_EQ(CourseOf(".x..x.x...x.."), "1,2, flaky");
-  EXPECT_EQ(CourseOf(".x..x.x...x" + std::string(30, '.')), "1,2,12");
+  EXPECT_EQ(CourseOf(".x..x.x...x" + std::string(40, '.')), "1,2,12");
 }
 
 TEST_F(Analysis, ALongHistoryIsSplitToo) {
@@ -97,6 +97,12 @@ TEST_F(Analysis, ConditionsCombineAndSurviveAStrayFailure) {
   EXPECT_EQ(Conclude().separation(),
             "It occurs where arch is a or b and os is windows and rocm is 7 or later: in 12 of 12 "
             "such runs, and 1 of 36 others.");
+}
+
+TEST_F(Analysis, OtherLinesTellAStrayFromTheStart) {
+  for (const char* arch : {"a", "b", "c"}) Nights(".......xxxxxxxx", {{"arch", arch}});
+  Nights(".....x.xxxxxxxx", {{"arch", "d"}});
+  EXPECT_EQ(Conclude().first_bad_rocm(), "8");
 }
 
 TEST_F(Analysis, ChanceIsNotReportedAsACause) {
