@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <map>
+#include <ranges>
 
 #include "common/text.h"
 
@@ -41,9 +42,8 @@ std::optional<Score> OnlyScore(const Rows& rows, std::vector<std::string>& dupli
 // PyTorch's files are sorted but for a first row, so this looks only in the sorted end.
 void InsertInOrder(std::vector<ModelRow>& rows, ModelRow row) {
   const auto sorted =
-      std::is_sorted_until(rows.rbegin(), rows.rend(), [](const ModelRow& a, const ModelRow& b) {
-        return a.name > b.name;
-      }).base();
+      std::ranges::is_sorted_until(std::views::reverse(rows), std::greater(), &ModelRow::name)
+          .base();
   const auto place = std::ranges::upper_bound(sorted, rows.end(), row.name, {}, &ModelRow::name);
   rows.insert(place, std::move(row));
 }
