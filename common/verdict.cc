@@ -28,7 +28,10 @@ std::optional<std::string> ShardProblem(const Ledger& ledger) {
 bool HasTests(const Ledger& ledger) {
   if (ledger.runs().size() == 1 && ledger.runs().front().left_work_to_others) return true;
   const auto& entries = ledger.entries();
-  return std::ranges::any_of(entries, [&](const auto& e) { return &entries[e.file] != &e; });
+  // An imported log may say only that a whole file passed.
+  return std::ranges::any_of(entries, [&](const auto& e) {
+    return &entries[e.file] != &e || e.outcome == pb::OUTCOME_PASSED;
+  });
 }
 
 bool IsCommand(const Ledger::Run& run) { return !run.started.command().empty(); }

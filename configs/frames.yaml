@@ -86,3 +86,6 @@ plumbing:
   - module: '^(_(asyncio|multiprocessing|posixsubprocess|queue|socket|ssl)|fcntl|select)\.cpython'
   - file: '/lib(64)?/python3\.\d+t?/|^<frozen '
     except_file: '/(site|dist)-packages/'
+  # The standard library on Windows.
+  - file: '^[A-Za-z]:/.*/Lib/'
+    except_file: '/site-packages/'

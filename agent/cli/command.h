@@ -12,6 +12,7 @@ Command ReportCommand();
 Command ReproCommand();
 Command DoctorCommand();
 Command UploadCommand();
+Command ImportCommand();
 Command AccuracyCommand();
 Command AgentCommand();
 Command SubmitCommand();

@@ -52,6 +52,8 @@ Json IncidentJson(const Ledger::Incident& incident, std::size_t number) {
           {"phase", Name(summary.phase())},
           {"test", TextOrNull(summary.test())},
           {"after_test", TextOrNull(summary.after_test())},
+          {"likely_test", TextOrNull(summary.likely_test())},
+          {"silent_s", summary.silent_s() > 0 ? Json(Rounded(summary.silent_s())) : Json()},
           {"signature", summary.signature()},
           {"snapshot", (folder / "snapshot.json").generic_string()},
           {"text", (folder / "incident.txt").generic_string()},

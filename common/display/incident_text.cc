@@ -41,6 +41,11 @@ std::string Subject(const Incident& incident) {
   }
   if (incident.phase() == pb::PHASE_STARTUP) return "at start-up";
   if (incident.phase() == pb::PHASE_CALL && incident.after_test().empty()) return "in the command";
+  // A log that falls silent or is cut off does not show whether a test was running.
+  const bool unseen = incident.silent_s() > 0 || incident.kind() == Incident::KIND_INFRA;
+  if (incident.phase() == pb::PHASE_CALL && unseen) {
+    return "after " + incident.after_test();
+  }
   const char* when = incident.phase() == pb::PHASE_EXIT ? "at exit" : "outside any test";
   if (incident.after_test().empty()) return when;
   return fmt::format("{}, after {}", when, incident.after_test());
@@ -92,6 +97,9 @@ std::string Headline(const Incident& incident, const Style& style) {
   if (!incident.kernel().empty()) {
     why += fmt::format("{} kernel {}", has_cause ? ',' : ':',
                        Ellipsize(OneLine(incident.kernel()), kHeadlineKernelWidth));
+  }
+  if (!incident.likely_test().empty()) {
+    why += fmt::format(" (a guess: in {})", OneLine(incident.likely_test()));
   }
   return fmt::format("{} {}{}", style.Red(kind), style.Bold(OneLine(Subject(incident))), why);
 }

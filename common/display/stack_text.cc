@@ -99,7 +99,7 @@ std::string FormatFrames(const pb::Thread& thread, std::size_t most, const Style
 
 std::string Activity(const pb::Process& process, const pb::Thread& thread) {
   if (process.fault().tid() == thread.tid()) return "got " + process.fault().signal();
-  std::string text = Name(thread.state());
+  std::string text = thread.state() == pb::Thread::STATE_UNSPECIFIED ? "" : Name(thread.state());
   if (thread.has_wait()) text += " in " + thread.wait().call();
   return text;
 }
@@ -118,20 +118,23 @@ std::string Heading(const Group& group, const Style& style) {
   const auto& [process, thread] = group.members.front();
   std::set<std::uint32_t> pids;
   for (const auto& member : group.members) pids.insert(member.first->pid());
-  std::string who = thread->tid() == process->pid()
-                        ? "Main thread"
-                        : fmt::format("Thread {} \"{}\"", thread->tid(), thread->name());
+  std::string who =
+      thread->tid() == process->pid() ? "Main thread" : fmt::format("Thread {}", thread->tid());
+  if (thread->tid() != process->pid() && (process->pid() != 0 || !thread->name().empty())) {
+    who += fmt::format(" \"{}\"", thread->name());
+  }
   if (group.members.size() > 1) who = fmt::format("{} identical threads", group.members.size());
 
   if (pids.size() > kMostIdsListed) {
     who += fmt::format(" of {} processes", pids.size());
   } else if (pids.size() > 1) {
     who += fmt::format(" of processes {}", fmt::join(pids, ", "));
-  } else {
+  } else if (process->pid() != 0) {  // Stacks that were read from a log have none.
     who += fmt::format(" of process {}", process->pid());
     if (process->has_rank()) who += fmt::format(" (rank {})", process->rank());
   }
-  who = OneLine(fmt::format("{}, {}{}:", who, Activity(*process, *thread), SharedFile(group)));
+  const std::string activity = Activity(*process, *thread) + SharedFile(group);
+  who = OneLine(fmt::format("{}{}{}:", who, activity.empty() ? "" : ", ", activity));
   return fmt::format("  {}\n", group.first ? style.Bold(who) : who);
 }
 
@@ -233,7 +236,9 @@ std::string FormatSnapshot(const pb::Snapshot& snapshot, std::span<const std::ui
   }
   if (!gpus_shown) text += FormatOtherGpuState(snapshot, introduced, style);
   if (left_out > 0) text += fmt::format("  ... and {}\n", Plural(left_out, "more thread"));
-  if (snapshot.processes_size() > (style.brief ? 1 : 0)) text += FormatProcesses(snapshot, style);
+  if (snapshot.processes_size() > (style.brief ? 1 : 0) && snapshot.processes(0).pid() != 0) {
+    text += FormatProcesses(snapshot, style);
+  }
   return text;
 }
 
