@@ -96,7 +96,7 @@ def plant(chance: random.Random) -> list[Cause]:
             "package",
             lambda job: job.packages["unpinned"] == "1.10",
             {"unpinned"},
-            set(),
+            {"new", "known"},
         ),
         Cause(
             "runner",
@@ -155,7 +155,7 @@ def judge(options: Any, seed: int, folder: Path) -> Iterator[tuple[str, str, boo
             print(problem and (problem["first_bad_rocm"], problem["flaky"], problem["separation"]))
         yield cause.kind, "problem", is_right
         for finding in last["findings"]:
-            if finding["signature"] == signature and cause.verdicts:
+            if finding["signature"] == signature:
                 yield cause.kind, "verdict", finding["verdict"] in cause.verdicts
 
 

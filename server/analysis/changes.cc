@@ -14,7 +14,14 @@ constexpr double kSlowerRatio = 2;
 constexpr double kSlowerSeconds = 1;
 
 bool IsPass(pb::Outcome outcome) {
-  return outcome == pb::OUTCOME_PASSED || outcome == pb::OUTCOME_XPASSED;
+  return outcome == pb::OUTCOME_PASSED || outcome == pb::OUTCOME_XPASSED ||
+         outcome == pb::OUTCOME_FLAKY;
+}
+
+// A hang or a crash is worse than a failure.
+int Severity(pb::Outcome outcome) {
+  if (outcome == pb::OUTCOME_FAILED || outcome == pb::OUTCOME_ERROR) return 1;
+  return IsFailure(outcome) ? 2 : 0;
 }
 
 // Zero if the two are not to be compared.
@@ -30,17 +37,17 @@ int Likeness(const pb::Cell& a, const pb::Cell& b) {
 
 std::optional<pb::Comparison::Change::Kind> ChangeBetween(TestResult before, TestResult after) {
   using Change = pb::Comparison::Change;
-  if (IsFailure(after.outcome)) {
-    return before.outcome == after.outcome ? std::nullopt
-                                           : std::optional(Change::KIND_NEWLY_FAILING);
-  }
+  if (Severity(after.outcome) > Severity(before.outcome)) return Change::KIND_NEWLY_FAILING;
   if (before.outcome == pb::OUTCOME_UNSPECIFIED) return std::nullopt;
   if (after.outcome == pb::OUTCOME_UNSPECIFIED) return Change::KIND_VANISHED;
   const bool ran = before.outcome != pb::OUTCOME_SKIPPED && before.outcome != pb::OUTCOME_NOT_RUN;
-  if (ran && after.outcome == pb::OUTCOME_SKIPPED) return Change::KIND_SKIPPED;
+  // An expected failure hides a test as a skip does.
+  const bool is_hidden =
+      after.outcome == pb::OUTCOME_SKIPPED || after.outcome == pb::OUTCOME_XFAILED;
+  if (ran && is_hidden && before.outcome != after.outcome) return Change::KIND_SKIPPED;
   if (ran && after.outcome == pb::OUTCOME_NOT_RUN) return Change::KIND_NOT_RUN;
   if (!IsPass(after.outcome)) return std::nullopt;
-  if (IsFailure(before.outcome)) return Change::KIND_FIXED;
+  if (IsFailure(before.outcome) || before.outcome == pb::OUTCOME_XFAILED) return Change::KIND_FIXED;
   const bool is_slower = IsPass(before.outcome) && before.duration_s > 0 &&
                          after.duration_s >= kSlowerRatio * before.duration_s &&
                          after.duration_s >= kSlowerSeconds + before.duration_s;

@@ -29,7 +29,7 @@ std::vector<Spell> FindSpells(History history) {
   for (std::size_t i = 0; i < history.size(); ++i) {
     if (history[i].bad) bad.push_back(i);
   }
-  const double price = std::log(static_cast<double>(history.size())) + 1;
+  const double price = std::log(static_cast<double>(history.size()));
   std::vector<double> best(bad.size() + 1, -std::numeric_limits<double>::infinity());
   std::vector<std::size_t> start(bad.size() + 1, 0);
   best[0] = 0;
@@ -77,19 +77,27 @@ Spell TellingSpell(const std::vector<Spell>& spells, std::size_t observations) {
 
 // One line has few runs, so what all the lines say of where the problem occurs settles the doubts:
 // a short spell before this one may be its start, and its own first failure may be a stray.
-Spell WithTrueStart(Spell spell, const std::vector<Spell>& spells, History history) {
+Spell WithTrueStart(Spell spell, const std::vector<Spell>& spells, History history,
+                    const Factors& factors) {
   using Place = Observation::Place;
   for (const Spell& earlier : std::views::reverse(spells)) {
     if (earlier.first >= spell.first) continue;
     if (earlier.last > earlier.first + 1 || history[earlier.first].place != Place::kInside) break;
     spell.first = earlier.first;
   }
-  const History during = history.subspan(spell.first, spell.last - spell.first + 1);
-  if (during.size() > 1 && during[0].place == Place::kOutside && !during[1].bad) {
-    const auto next = std::ranges::find_if(during.subspan(1), &Observation::bad);
-    if (next->place == Place::kInside)
-      spell.first += static_cast<std::size_t>(next - during.begin());
-  }
+  if (spell.first == spell.last || history[spell.first + 1].bad) return spell;
+  const Observation& first = history[spell.first];
+  std::size_t next = spell.first + 1;
+  while (!history[next].bad) ++next;
+  // As when a pull request fails where its nightly passes.
+  const auto is_twin = [&](std::size_t other) {
+    return other < history.size() && !history[other].bad &&
+           factors.Differences(history[other].setting->factors, first.setting->factors).empty();
+  };
+  const bool is_refuted =
+      (is_twin(spell.first - 1) || is_twin(spell.first + 1)) && !is_twin(next - 1);
+  const bool is_stray = first.place == Place::kOutside && history[next].place == Place::kInside;
+  if (is_stray || (is_refuted && next < spell.last)) spell.first = next;
   return spell;
 }
 
@@ -102,7 +110,7 @@ bool CouldBeLuck(Tally record, std::size_t passes) {
 
 Course TraceCourse(History history, const Factors& factors) {
   const std::vector<Spell> spells = FindSpells(history);
-  const Spell spell = WithTrueStart(TellingSpell(spells, history.size()), spells, history);
+  const Spell spell = WithTrueStart(TellingSpell(spells, history.size()), spells, history, factors);
   const History before = history.first(spell.first);
   const History during = history.subspan(spell.first, spell.last - spell.first + 1);
   const History after = history.subspan(spell.last + 1);
@@ -126,7 +134,9 @@ Course TraceCourse(History history, const Factors& factors) {
   course.fixed = FirstChanged(after, *during.back().setting, factors);
   const bool passed_unchanged = course.fixed != after.front().setting;
   if (passed_unchanged && course.spell.bad == 1) course.flaky = true;
-  if (course.fixed == nullptr && after.size() > 1) course.fixed = after.front().setting;
+  const bool has_nightlies = !course.last_bad->variant->rocm.empty();
+  if (course.fixed == nullptr && after.size() > 1 && !has_nightlies)
+    course.fixed = after.front().setting;
   if (course.flaky && CouldBeLuck(course.spell + TallyOf(after), after.size()))
     course.fixed = nullptr;
   return course;

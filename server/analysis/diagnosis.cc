@@ -64,7 +64,19 @@ const Setting* PassOfOlderTorch(const std::map<std::string, Observations>& lines
   return best;
 }
 
-void AddCases(const Subject& subject, const Factors& factors, Diagnosis& to) {
+// Where a problem was resolved, passed, and came back, the part from those passes on.
+std::span<const Observation> SinceResolved(std::span<const Observation> history,
+                                           std::int64_t resolved) {
+  std::size_t start = 0;
+  for (std::size_t i = 0; i < history.size(); ++i) {
+    if (history[i].bad && history[i].setting->id <= resolved) start = i + 1;
+  }
+  const std::span<const Observation> rest = history.subspan(start);
+  return std::ranges::any_of(rest, &Observation::bad) && !rest.front().bad ? rest : history;
+}
+
+void AddCases(const Subject& subject, std::int64_t resolved, const Factors& factors,
+              Diagnosis& to) {
   std::map<std::string, Observations> lines;
   for (Observation seen : subject.observations) {
     if (!to.separation.clauses.empty()) {
@@ -81,12 +93,29 @@ void AddCases(const Subject& subject, const Factors& factors, Diagnosis& to) {
   for (auto& [name, history] : lines) PutInOrder(history, blamed, factors);
   for (const auto& [name, history] : lines) {
     if (std::ranges::none_of(history, &Observation::bad)) continue;
-    Course course = TraceCourse(history, factors);
+    Course course = TraceCourse(SinceResolved(history, resolved), factors);
+    course.first_seen = std::ranges::find_if(history, &Observation::bad)->setting;
+    if (to.separation.IsExact()) course.flaky = false;
     if (course.last_good == nullptr) {
       course.last_good = PassOfOlderTorch(lines, *course.first_bad->variant);
     }
     to.cases.push_back({&subject, course});
   }
+}
+
+// Taken together, lines that broke on different nights, or two bugs with one signature, may show
+// nothing.
+Separation SeparateOne(const Case& one, const Factors& factors) {
+  const Setting& first_bad = *one.course.first_bad;
+  Observations history = one.subject->observations;
+  std::erase_if(history, [&](const Observation& seen) {
+    return seen.setting->variant->line_name != first_bad.variant->line_name ||
+           (seen.bad && IsEarlier(*seen.setting, first_bad));
+  });
+  Separation separation = Separate(history, factors);
+  separation.scope = "In " + (one.subject->test.empty() ? "the runs" : one.subject->test);
+  if (!first_bad.variant->line.empty()) separation.scope += " with " + first_bad.variant->line_name;
+  return separation;
 }
 
 // A lone failure says less of when a problem began than a spell does, and a fixed case less than
@@ -123,7 +152,10 @@ Onset OnsetAlong(std::span<const Case> cases, std::string Variant::* text,
   if (first_bad == nullptr) return {};
   for (const Case& one : cases) {
     const Setting* good = one.course.last_good;
-    if (has(good) && below(good, first_bad) && (last_good == nullptr || below(last_good, good))) {
+    // One torch can be good and then bad, if its version does not name its ROCm.
+    const bool is_before =
+        has(good) && (text == &Variant::torch ? !below(first_bad, good) : below(good, first_bad));
+    if (is_before && (last_good == nullptr || below(last_good, good))) {
       last_good = good;
     }
     const Setting* end = one.course.fixed;
@@ -148,14 +180,21 @@ void SetOnset(std::span<const Case> cases, pb::Problem& to) {
 }  // namespace
 
 Diagnosis Diagnose(std::span<const Subject> subjects, std::span<const Setting* const> bad,
-                   const Factors& factors) {
+                   std::int64_t resolved, const Factors& factors) {
   Diagnosis diagnosis{.separation = Separate(BySession(subjects, bad), factors)};
-  for (const Subject& subject : subjects) AddCases(subject, factors, diagnosis);
+  for (const Subject& subject : subjects) AddCases(subject, resolved, factors, diagnosis);
   std::ranges::stable_sort(diagnosis.cases, [](const Case& a, const Case& b) {
     if (Weakness(a.course) != Weakness(b.course)) return Weakness(a.course) < Weakness(b.course);
     return IsEarlier(*a.course.first_bad, *b.course.first_bad);
   });
-  diagnosis.flaky = IsFlaky(diagnosis.cases);
+  diagnosis.flaky = !diagnosis.separation.IsExact() && IsFlaky(diagnosis.cases);
+  if (diagnosis.flaky || !diagnosis.separation.clauses.empty()) return diagnosis;
+  const auto clear = std::ranges::find_if(diagnosis.cases, [](const Case& one) {
+    return one.course.IsSteady() && one.course.all.good > 0;
+  });
+  if (clear == diagnosis.cases.end()) return diagnosis;
+  Separation narrow = SeparateOne(*clear, factors);
+  if (!narrow.clauses.empty()) diagnosis.separation = std::move(narrow);
   return diagnosis;
 }
 

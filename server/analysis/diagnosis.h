@@ -21,8 +21,9 @@ struct Diagnosis {
 };
 
 // `bad` has every session with the problem, even in a test that is not among `subjects`.
+// `resolved` is the last session that was stored before someone resolved it, or 0.
 Diagnosis Diagnose(std::span<const Subject> subjects, std::span<const Setting* const> bad,
-                   const Factors& factors);
+                   std::int64_t resolved, const Factors& factors);
 
 // Whether the problem still comes and goes, taking its cases together.
 bool IsFlaky(std::span<const Case> cases);

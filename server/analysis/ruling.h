@@ -2,10 +2,9 @@
 #pragma once
 
 #include <set>
-#include <span>
 #include <string>
+#include <vector>
 
-#include "common/verdict.h"
 #include "server/analysis/diagnosis.h"
 
 namespace torchdog {
@@ -22,8 +21,8 @@ struct Failure {
 // The runs that were named as the baseline. With none, any that is no newer than the failure's.
 struct Baseline {
   std::set<std::int64_t> runs;
-  std::set<std::string> lines;  // Of their cells.
-  std::set<std::int64_t> kin;   // With them, the runs whose keys differ only in their numbers.
+  std::vector<const Variant*> variants;  // Of their cells.
+  std::set<std::int64_t> kin;  // With them, the runs whose keys differ only in their numbers.
 };
 
 struct Ruling {
@@ -34,9 +33,5 @@ struct Ruling {
 // `subject` is the failure's signature in its test, in every run. `separation` is its problem's.
 Ruling Rule(const Failure& failure, const Subject& subject, const Separation& separation,
             const Baseline& baseline, const Factors& factors);
-
-// Whether CI may pass. `stable` has the run's cells that are not marked as unstable.
-Verdict Gate(std::span<const pb::Finding> findings, std::size_t unjudged,
-             std::span<const pb::Cell> stable);
 
 }  // namespace torchdog

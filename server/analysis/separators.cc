@@ -101,8 +101,13 @@ class Search {
     Separation separation{.inside = TallyOf(inside)};
     separation.outside = all_ - separation.inside;
     for (std::size_t i = 0; i < sessions_.size(); ++i) {
-      if (!sessions_[i].bad || std::ranges::binary_search(inside, i)) continue;
-      separation.strays.insert(sessions_[i].setting->id);
+      if (!sessions_[i].bad) continue;
+      const Setting& setting = *sessions_[i].setting;
+      if (std::ranges::binary_search(inside, i)) {
+        separation.runs.insert(setting.run);
+      } else {
+        separation.strays.insert(setting.id);
+      }
     }
     for (std::size_t i = 0; i < choices.size(); ++i) {
       auto& clause = separation.clauses.emplace_back();
@@ -319,7 +324,7 @@ Separation Separate(std::span<const Observation> sessions, const Factors& factor
 }
 
 std::string Describe(const Separation& separation) {
-  const auto& [clauses, inside, outside, strays, runner] = separation;
+  const auto& [clauses, inside, outside, runs, strays, runner, scope] = separation;
   if (clauses.empty()) {
     if (inside.good == 0) return "There is no good run to compare with.";
     return fmt::format("Nothing that is recorded separates {} from {}.",
@@ -340,8 +345,9 @@ std::string Describe(const Separation& separation) {
     doubts += fmt::format(" The runs cannot tell \"{}\" from {}.", clause.front().text,
                           fmt::join(others, " or "));
   }
-  return fmt::format("It occurs where {}: in {} of {}, and {} of {}.{}", fmt::join(firsts, " and "),
-                     inside.bad, Plural(inside.total(), "such run"), outside.bad,
+  return fmt::format("{} occurs where {}: in {} of {}, and {} of {}.{}",
+                     scope.empty() ? "It" : scope + ", it", fmt::join(firsts, " and "), inside.bad,
+                     Plural(inside.total(), "such run"), outside.bad,
                      Plural(outside.total(), "other"), doubts);
 }
 

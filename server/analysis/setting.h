@@ -59,6 +59,7 @@ struct Subject {
   struct Aside {
     const Variant* variant;
     std::string what;  // "skipped"
+    std::int64_t run = 0;
   };
 
   std::string test;

@@ -14,7 +14,10 @@ Dossier::Dossier(Archive& archive, NameId signature) : subjects(ReadSubjects(arc
     bad.push_back(&archive.SettingOf(cell, seat));
     sightings.push_back({bad.back(), tests, lost_s});
   }
-  diagnosis = Diagnose(subjects, bad, archive.factors());
+  const auto resolved = archive.db().Value<std::int64_t>(
+      "SELECT last_session FROM problems WHERE signature = ? AND resolved_at IS NOT NULL",
+      signature);
+  diagnosis = Diagnose(subjects, bad, resolved.value_or(0), archive.factors());
 }
 
 }  // namespace torchdog

@@ -2,10 +2,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cctype>
 #include <map>
 
 #include "common/names.h"
 #include "common/text.h"
+#include "server/analysis/gate.h"
 #include "server/analysis/ruling.h"
 #include "server/query/page.h"
 #include "server/query/queries.h"
@@ -36,15 +38,18 @@ Baseline ReadBaseline(Archive& archive, const std::string& pattern, RowId run) {
               WHERE run != ?2 AND (key = ?1 OR instr(?1, '*') AND key GLOB replace(?1, '[', '[[]')))",
            pattern, run)) {
     baseline.runs.insert(id);
-    baseline.lines.insert(archive.VariantOf(cell).line_name);
-    stems.insert(WithoutDigits(key));
+    baseline.variants.push_back(&archive.VariantOf(cell));
+    // Keys that are only numbers say nothing of which runs are alike.
+    if (std::ranges::any_of(key, [](unsigned char c) { return std::isalpha(c) != 0; })) {
+      stems.insert(WithoutDigits(key));
+    }
   }
   if (baseline.runs.empty()) {
     throw Refusal(Refusal::kNotFound, fmt::format("no other run is called '{}', to be the baseline",
                                                   Ellipsize(OneLine(pattern), kLongestName)));
   }
   for (const auto& [id, key] : archive.db().Rows<RowId, std::string>("SELECT id, key FROM runs")) {
-    if (stems.contains(WithoutDigits(key))) baseline.kin.insert(id);
+    if (baseline.runs.contains(id) || stems.contains(WithoutDigits(key))) baseline.kin.insert(id);
   }
   return baseline;
 }
@@ -81,7 +86,7 @@ class Court {
   Court(Database& db, RowId run, const std::string& baseline)
       : archive_(db), baseline_(ReadBaseline(archive_, baseline, run)) {}
 
-  bool is_spent() const { return histories_ > kMostHistories; }
+  bool is_spent() const { return histories_ >= kMostHistories; }
 
   // Those of one signature and test should come together.
   pb::Finding Hear(const Sighted& sighted) {
@@ -98,7 +103,8 @@ class Court {
       (*finding.mutable_labels())["runner"] = setting.point.runner();
     if (const auto why = WhyUnstable(db, setting.variant->labels)) finding.set_unstable(*why);
 
-    if (std::exchange(heard_, {sighted.signature, sighted.test}) != heard_) {
+    if (const std::pair key(sighted.signature, sighted.test); key != heard_) {
+      heard_ = key;
       subject_ = ReadSubject(archive_, sighted.signature, sighted.test);
       ++histories_;
     }
@@ -137,16 +143,9 @@ class Court {
     return failure;
   }
 
-  // It is needed only to blame a runner, so it is not sought where no runner has had it twice.
   const Separation& SeparationOf(NameId signature) {
     const auto [found, is_new] = separations_.try_emplace(signature);
-    if (is_new && archive_.db().Value<int>(
-                      R"(SELECT 1 FROM sessions WHERE runner != '' AND (cell, seat) IN
-                           (SELECT cell, seat FROM sightings WHERE signature = ?)
-                         GROUP BY runner HAVING count(*) > 1)",
-                      signature)) {
-      found->second = Dossier(archive_, signature).diagnosis.separation;
-    }
+    if (is_new) found->second = Dossier(archive_, signature).diagnosis.separation;
     return found->second;
   }
 
@@ -158,12 +157,27 @@ class Court {
   std::map<NameId, Separation> separations_;
 };
 
+std::vector<pb::Cell> StableCells(Database& db, RowId run) {
+  std::vector<pb::Cell> stable;
+  const pb::Run whole = ReadRun(db, run);
+  for (const pb::Cell& cell : whole.cells()) {
+    Labels labels = ToLabels(cell.labels());
+    labels.merge(ToLabels(cell.wanted()));
+    if (!WhyUnstable(db, labels)) stable.push_back(cell);
+  }
+  return stable;
+}
+
 }  // namespace
 
 pb::FindingList ListVerdicts(Database& db, const pb::VerdictsRequest& request) {
   const Page page(request);
   const RowId run = FindRun(db, request.key());
-  const std::vector<Sighted> sighted = ReadSighted(db, run);
+  const std::vector<pb::Cell> stable = StableCells(db, run);
+  std::vector<Sighted> sighted = ReadSighted(db, run);
+  const auto unstable = std::ranges::stable_partition(sighted, [&](const Sighted& one) {
+    return std::ranges::count(stable, one.cell, &pb::Cell::id) > 0;
+  });
   Court court(db, run, request.baseline());
   std::vector<pb::Finding> findings;
   while (findings.size() < sighted.size() && !court.is_spent()) {
@@ -175,14 +189,7 @@ pb::FindingList ListVerdicts(Database& db, const pb::VerdictsRequest& request) {
   for (const pb::Finding& finding : findings) ++(*list.mutable_counts())[Name(finding.verdict())];
   const std::size_t unjudged = sighted.size() - findings.size();
   if (unjudged > 0) (*list.mutable_counts())["unjudged"] = unjudged;
-  pb::Run outline = ReadRun(db, run);
-  std::vector<pb::Cell> stable;
-  for (pb::Cell& cell : *outline.mutable_cells()) {
-    Labels labels = ToLabels(cell.labels());
-    labels.merge(ToLabels(cell.wanted()));
-    if (!WhyUnstable(db, labels)) stable.push_back(std::move(cell));
-  }
-  const Verdict gate = Gate(findings, unjudged, stable);
+  const Verdict gate = Gate(findings, unjudged <= unstable.size(), stable);
   list.set_gate(gate.status);
   list.set_gate_reason(gate.reason);
   for (const pb::Finding& finding : page.Of(findings, list)) *list.add_findings() = finding;

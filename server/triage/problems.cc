@@ -16,6 +16,7 @@ namespace {
 
 constexpr int kTrendDays = 30;
 constexpr std::int64_t kSecondsInDay = 86'400;
+constexpr int kMostTestsListed = 1000;
 constexpr int kMostOccurrences = 100;
 
 void AddSightings(const Dossier& dossier, pb::Problem& to) {
@@ -40,14 +41,16 @@ void AddSightings(const Dossier& dossier, pb::Problem& to) {
 }
 
 void AddTests(Database& db, const Dossier& dossier, pb::Problem& to) {
-  for (const Subject& subject : dossier.subjects) {
-    if (!subject.test.empty()) to.add_tests(subject.test);
-  }
   std::set<std::string> identities;
+  const auto add = [&](const std::string& test) {
+    if (test.empty() || !identities.insert(TestIdentity(test)).second) return;
+    if (to.tests_size() < kMostTestsListed) to.add_tests(test);
+  };
+  for (const Subject& subject : dossier.subjects) add(subject.test);
   for (const auto& [test] : db.Rows<std::string>(
            "SELECT text FROM names WHERE id IN (SELECT test FROM sightings WHERE signature = ?)",
            to.id())) {
-    identities.insert(TestIdentity(test));
+    add(test);
   }
   to.set_test_count(identities.size());
 }

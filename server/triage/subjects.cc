@@ -22,9 +22,9 @@ using NameIds = std::set<NameId>;
 void AddResults(Archive& archive, const NameIds& tests, bool any_outcome, CellIds taken,
                 Subject& to) {
   for (const NameId test : tests) {
-    for (const auto& [cell, seat, outcome, finished] :
-         archive.db().Rows<RowId, int, pb::Outcome, bool>(
-             R"(SELECT cell, seat, outcome, ?2 AND (SELECT status IN (0, 1) FROM sessions
+    for (const auto& [cell, run, seat, outcome, finished] :
+         archive.db().Rows<RowId, RowId, int, pb::Outcome, bool>(
+             R"(SELECT cell, run, seat, outcome, ?2 AND (SELECT status IN (0, 1) FROM sessions
                   WHERE sessions.cell = results.cell AND sessions.seat = results.seat)
                 FROM cells CROSS JOIN results ON cell = cells.id AND test = ?1)",
              test, any_outcome)) {
@@ -37,7 +37,7 @@ void AddResults(Archive& archive, const NameIds& tests, bool any_outcome, CellId
         std::string what = Name(outcome);
         std::ranges::replace(what, '_', ' ');
         if (IsFailure(outcome)) what += " (another problem)";
-        to.asides.push_back({&archive.VariantOf(cell), what});
+        to.asides.push_back({&archive.VariantOf(cell), what, run});
       }
     }
   }
@@ -153,7 +153,8 @@ std::vector<Subject> ReadSubjects(Archive& archive, NameId signature) {
   for (const auto& [test] : archive.db().Rows<NameId>(
            R"(SELECT test FROM sightings JOIN cells ON cells.id = cell
               JOIN variants ON variants.id = variant WHERE signature = ?
-              GROUP BY test ORDER BY test IS NULL DESC, min(rocm_order), test LIMIT ?)",
+              GROUP BY test ORDER BY test IS NULL DESC, max(rocm_order) DESC, min(rocm_order),
+              max(run) DESC, test LIMIT ?)",
            signature, kMostSubjects)) {
     if (!identities.insert(TestIdentity(TextOfName(archive.db(), test))).second) continue;
     subjects.push_back(ReadSubject(archive, signature, test));

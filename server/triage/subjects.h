@@ -11,7 +11,7 @@ namespace torchdog {
 // In one test, however its id was spelt. The test 0 stands for the incidents outside any test.
 Subject ReadSubject(Archive& archive, NameId signature, NameId test);
 
-// For the 100 tests that had it first, and for the incidents outside any.
+// For the 100 tests that have had it latest, and for the incidents outside any.
 std::vector<Subject> ReadSubjects(Archive& archive, NameId signature);
 
 }  // namespace torchdog

@@ -129,6 +129,25 @@ def test_a_resolved_problem_that_returns_is_a_regression(triage):
     assert triage.problem()["state"] == "open"
 
 
+def test_a_regression_has_its_own_first_bad_nightly(triage):
+    triage.store(*nights(".x."))
+    triage.ask("mark", triage.problem()["id"], "--resolve")
+    triage.store(*nights("x", 3))
+    problem = triage.problem()
+    assert (problem["state"], problem["flaky"]) == ("regression", False)
+    assert span(problem["cases"][0]) == [nightly(2), nightly(3), None]
+    assert problem["cases"][0]["first_seen"]["rocm"] == nightly(1)
+
+
+def test_many_tests_that_were_fixed_do_not_hide_those_that_fail_now(triage):
+    tests = [f"{A}[{number}]" for number in range(120)]
+    for day, failing in enumerate([tests[:110], tests[110:]]):
+        results = {test: RESULTS["f" if test in failing else "."] for test in tests}
+        triage.store(MadeUp(f"nightly-{day}", variant(day), results))
+    problem = triage.problem()
+    assert (problem["state"], problem["first_bad_rocm"]) == ("open", nightly(1))
+
+
 def test_wrong_marks_are_refused_and_change_nothing(triage):
     triage.store(*nights("x"))
     number = triage.problem()["id"]
@@ -153,7 +172,7 @@ def test_any_text_stays_text_in_an_issue_of_a_size_that_github_takes(triage):
     tests = {f"test_a.py::test_a[{odd}{number}]": error for number in range(300)}
     triage.store(MadeUp(odd, variant(1, arch=odd, runner=odd), tests))
     problem = triage.problem()
-    assert (len(problem["tests"]), problem["test_count"]) == (100, 300)
+    assert (len(problem["tests"]), problem["test_count"]) == (300, 300)
     body = triage.issue(problem)["body"]
     assert len(body) < 65_536
     assert f"- ``` test_a.py::test_a[{odd}0] ```" in body

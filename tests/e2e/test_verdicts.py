@@ -1,5 +1,6 @@
 """Which of a run's failures are news, and what has changed between two runs."""
 
+import pytest
 from histories import Bad, MadeUp, variant
 
 A, B, C = (f"test_a.py::test_{letter}" for letter in "abc")
@@ -38,6 +39,60 @@ def test_a_second_try_is_not_excused_by_the_first(triage):
     ):
         result = triage.ask("gate", *words)
         assert (result.status, cause in result.output) == (2, True)
+
+
+def history(story, key="main-{}", packages=None, **labels):
+    """A run on each night: x fails, r passes on a retry, s is skipped and a dot passes."""
+    retried = Bad("failure", WRONG.what, recovers=True)
+    results = {"x": WRONG, "r": retried, "s": "skipped", ".": "passed", " ": None}
+    return [
+        MadeUp(key.format(day), variant(day, **labels), {A: results[letter]}, packages or {})
+        for day, letter in enumerate(story)
+        if letter != " "
+    ]
+
+
+NO_EXCUSE = {
+    "another runner": lambda: history("....", runner="a") + history("  xx", "pr-{}", runner="b"),
+    "a flake elsewhere": lambda: history("." * 20) + history(".x.x..x" * 3, arch="gfx1151"),
+    "its own retry": lambda: history("......") + history("     r", "pr-{}"),
+    "one old failure": lambda: history("x..."),
+    "a package": lambda: (
+        history(" x x", packages={"te": "2"}) + history(". . .", packages={"te": "1"})
+    ),
+    "a failure before a skip": lambda: history("xsss"),
+    "an older torch": lambda: history("..", torch="2.9.0") + history("xxx", torch="2.8.0"),
+}
+
+
+@pytest.mark.parametrize("story", NO_EXCUSE)
+def test_a_pull_requests_failure_is_not_excused_by(triage, story):
+    triage.store(*NO_EXCUSE[story]())
+    triage.store(MadeUp("pr", variant(25, runner="b"), {A: WRONG}, {"te": "1"}))
+    found = triage.json("gate", "pr", "--baseline=main-*")
+    assert (found["findings"][0]["verdict"], found["gate"]) == ("new", 1)
+
+
+def test_runs_with_numbers_for_keys_are_not_taken_for_the_baselines_kind(triage):
+    triage.store(*history(".x.x.x", "100{}"))
+    assert gate(triage, "1005", "1004").status == 1
+    triage.store(*history(".x.x.x", "main-{}"))
+    assert gate(triage, "main-5", "main-4").status == 0
+
+
+def test_the_gate_is_not_green_where_the_machine_kept_a_test_from_running(triage):
+    lost = Bad("failure", "RuntimeError: No HIP GPUs are available", family="no_gpu")
+    triage.store(*history(".", "main"), MadeUp("pr", variant(1), {A: lost}))
+    assert (triage.verdicts("pr"), gate(triage, "pr").status) == ({A: "infrastructure"}, 3)
+
+
+def test_too_many_failures_to_judge_matter_only_in_a_stable_variant(triage):
+    many = {f"{A}[{number}]": WRONG for number in range(2010)}
+    triage.store(*(MadeUp(key, variant(1, "gfx1100"), many) for key in ("main", "pr")))
+    found = triage.json("gate", "pr", "--baseline=main")
+    assert (found["gate"], found["counts"]) == (3, {"known": 2000, "unjudged": 10})
+    triage.ask("unstable", "arch=gfx1100", "--reason=New")
+    assert gate(triage, "pr").status == 0
 
 
 def test_a_failure_that_passes_on_retry_is_flaky_but_a_first_hang_is_new(triage):
@@ -81,6 +136,7 @@ def test_two_runs_are_compared_variant_by_variant(triage):
         "skipped": (WRONG, "skipped"),
         "not_run": ("passed", "not_run"),
         "still_failing": (WRONG, WRONG),
+        "less_bad": (Bad("hang", "wait"), WRONG),
         "added": (None, "passed"),
         "a_little_slower": ("passed", "passed"),
     }

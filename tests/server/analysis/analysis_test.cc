@@ -39,7 +39,7 @@ class Analysis : public ::testing::Test {
   // It forgets the runs.
   pb::Problem Conclude() {
     pb::Problem problem;
-    Summarize(Diagnose({&subject_, 1}, {}, factors_), factors_, problem);
+    Summarize(Diagnose({&subject_, 1}, {}, 0, factors_), factors_, problem);
     subject_ = {};
     return problem;
   }
@@ -68,6 +68,8 @@ TEST_F(Analysis, ASpellHasItsEnds) {
 
 TEST_F(Analysis, AnEarlierSpellOrFlakeDoesNotMoveTheOnset) {
   EXPECT_EQ(CourseOf(".xxxx.........xxxx"), "14,15,");
+  EXPECT_EQ(CourseOf(".xx..x"), "5,6,");
+  EXPECT_EQ(CourseOf(".xx..xx"), "5,6,");
   EXPECT_EQ(CourseOf("..x........xxxxxx"), "11,12,");
   EXPECT_EQ(CourseOf("..xxxxxxxx.xxxx"), "2,3,");
 }
@@ -103,6 +105,21 @@ TEST_F(Analysis, OtherLinesTellAStrayFromTheStart) {
   for (const char* arch : {"a", "b", "c"}) Nights(".......xxxxxxxx", {{"arch", arch}});
   Nights(".....x.xxxxxxxx", {{"arch", "d"}});
   EXPECT_EQ(Conclude().first_bad_rocm(), "8");
+}
+
+TEST_F(Analysis, PullRequestsMoveNeitherEndOfASpell) {
+  Nights("....xxx");
+  Add(true, {{"rocm", "3"}});
+  for (int run = 0; run < 2; ++run) Add(false, {{"rocm", "7"}});
+  const pb::Problem problem = Conclude();
+  EXPECT_EQ(problem.first_bad_rocm(), "5");
+  EXPECT_EQ(problem.state(), pb::Problem::STATE_OPEN);
+}
+
+TEST_F(Analysis, LinesThatBrokeOnDifferentNightsAreStillSeparatedByRocm) {
+  Nights(".xxx", {{"arch", "a"}});
+  Nights("...x", {{"arch", "b"}});
+  EXPECT_THAT(Conclude().separated_by(), ::testing::Contains("rocm"));
 }
 
 TEST_F(Analysis, ChanceIsNotReportedAsACause) {
