@@ -82,7 +82,6 @@ class Hearing {
         (failure_.kind == "failure" || std::ranges::any_of(past_, &Observation::bad))) {
       return "It passed when it was tried again.";
     }
-    if (separation_.IsExact() || separation_.strays.contains(own_.id)) return std::nullopt;
     std::map<std::string, Past> lines;
     for (const Observation& seen : past_) lines[seen.setting->variant->line_name].push_back(seen);
     const Past& line = lines[own_.variant->line_name];
@@ -102,6 +101,8 @@ class Hearing {
         (is_clean && !CouldBeLuck(tally, line.size()))) {
       return std::nullopt;
     }
+    // It may only seem to, as when runs take turns with two versions of a package.
+    if (Separate(past_, factors_).IsExact()) return std::nullopt;
     return fmt::format("It comes and goes: it {} like this in {} of {}.", VerbOfKind(failure_.kind),
                        tally.bad, Plural(tally.total(), "other run"));
   }

@@ -139,7 +139,10 @@ class Search {
   // Two conditions may pay for themselves where neither does alone, so it goes on past a loss.
   Choices Climb(const Column* without) const {
     Choices best;
-    for (Choices choices; choices.size() < kMostConditions;) {
+    Choices choices;
+    // Picking again can drop a condition, so the steps are counted and not the conditions.
+    for (std::size_t step = 0; step <= kMostConditions && choices.size() < kMostConditions;
+         ++step) {
       std::optional<Choice> next = BestAddition(choices, without);
       if (!next) break;
       choices.push_back(std::move(*next));
@@ -150,7 +153,7 @@ class Search {
       }
       if (Score(choices) > Score(best)) {
         best = choices;
-      } else if (choices.size() <= best.size() || choices.size() > best.size() + 1) {
+      } else if (choices.size() > best.size() + 1) {
         break;
       }
     }

@@ -143,9 +143,16 @@ class Court {
     return failure;
   }
 
+  // It is needed only to blame a runner, so it is not sought where no runner has had it twice.
   const Separation& SeparationOf(NameId signature) {
     const auto [found, is_new] = separations_.try_emplace(signature);
-    if (is_new) found->second = Dossier(archive_, signature).diagnosis.separation;
+    if (is_new && archive_.db().Value<int>(
+                      R"(SELECT 1 FROM sessions WHERE runner != '' AND (cell, seat) IN
+                           (SELECT cell, seat FROM sightings WHERE signature = ?)
+                         GROUP BY runner HAVING count(*) > 1)",
+                      signature)) {
+      found->second = Dossier(archive_, signature).diagnosis.separation;
+    }
     return found->second;
   }
 
