@@ -11,7 +11,7 @@ namespace {
 
 using History = std::span<const Observation>;
 
-constexpr double kLuck = 0.05;
+constexpr double kLuck = 0.01;
 // Splitting takes time in the square of the bad runs, so those before the last so many are one.
 constexpr std::size_t kMostSplits = 200;
 
@@ -104,8 +104,8 @@ Spell WithTrueStart(Spell spell, const std::vector<Spell>& spells, History histo
 }  // namespace
 
 bool CouldBeLuck(Tally record, std::size_t passes) {
-  const double rate = static_cast<double>(record.bad) / static_cast<double>(record.total());
-  return std::pow(1 - rate, passes) >= kLuck;
+  const double share = static_cast<double>(passes) / static_cast<double>(record.total());
+  return share < 1 && std::pow(1 - share, record.bad) >= kLuck;
 }
 
 Course TraceCourse(History history, const Factors& factors) {

@@ -9,8 +9,8 @@
 namespace torchdog {
 
 struct Course {
-  // It has been seen more than once, and every time since it began.
-  bool IsSteady() const { return !flaky && spell.bad > 1; }
+  // It has lasted longer than a flake would.
+  bool IsSteady() const { return !flaky && spell.bad > (fixed == nullptr ? 1 : 2); }
 
   const Setting* last_good = nullptr;  // This and `fixed` may be null.
   const Setting* first_bad = nullptr;
@@ -23,7 +23,7 @@ struct Course {
   bool flaky = false;
 };
 
-// Whether a flake with this record could well pass so many times running.
+// Whether a flake's failures could well all miss so many of the runs in its record.
 bool CouldBeLuck(Tally record, std::size_t passes);
 
 // `history` is in order, and has at least one bad observation.

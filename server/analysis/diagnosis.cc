@@ -131,15 +131,20 @@ struct Onset {
 };
 
 // Along ROCm's versions or torch's.
-Onset OnsetAlong(std::span<const Case> cases, std::string Variant::* text,
+Onset OnsetAlong(const Diagnosis& diagnosis, std::string Variant::* text,
                  std::string Variant::* order) {
+  const std::vector<Case>& cases = diagnosis.cases;
   const auto has = [&](const Setting* setting) {
     return setting != nullptr && !(setting->variant->*text).empty();
   };
   const auto below = [&](const Setting* a, const Setting* b) {
     return a->variant->*order < b->variant->*order;
   };
-  const Setting* first_bad = nullptr;
+  // Where it strikes only now and then, all the lines together show its start better than any one.
+  const bool is_fitful =
+      std::ranges::any_of(cases, [](const Case& one) { return one.course.spell.good > 0; });
+  const Setting* onset = diagnosis.separation.onset;
+  const Setting* first_bad = is_fitful && has(onset) ? onset : nullptr;
   const Setting* last_good = nullptr;
   const Setting* fixed = nullptr;
   for (const Case& one : cases) {
@@ -166,12 +171,12 @@ Onset OnsetAlong(std::span<const Case> cases, std::string Variant::* text,
   return {text_of(last_good), text_of(first_bad), is_open ? "" : text_of(fixed)};
 }
 
-void SetOnset(std::span<const Case> cases, pb::Problem& to) {
-  const Onset rocm = OnsetAlong(cases, &Variant::rocm, &Variant::rocm_order);
+void SetOnset(const Diagnosis& diagnosis, pb::Problem& to) {
+  const Onset rocm = OnsetAlong(diagnosis, &Variant::rocm, &Variant::rocm_order);
   if (!rocm.last_good.empty()) to.set_last_good_rocm(rocm.last_good);
   if (!rocm.first_bad.empty()) to.set_first_bad_rocm(rocm.first_bad);
   if (!rocm.fixed.empty()) to.set_fixed_rocm(rocm.fixed);
-  const Onset torch = OnsetAlong(cases, &Variant::torch, &Variant::torch_order);
+  const Onset torch = OnsetAlong(diagnosis, &Variant::torch, &Variant::torch_order);
   if (!torch.last_good.empty()) to.set_last_good_torch(torch.last_good);
   if (!torch.first_bad.empty()) to.set_first_bad_torch(torch.first_bad);
   if (!torch.fixed.empty()) to.set_fixed_torch(torch.fixed);
@@ -227,7 +232,7 @@ void Summarize(const Diagnosis& diagnosis, const Factors& factors, pb::Problem& 
   const bool is_fixed = !cases.empty() && cases.front().course.fixed != nullptr && !flaky;
   to.set_state(is_fixed ? pb::Problem::STATE_FIXED : pb::Problem::STATE_OPEN);
   to.set_flaky(flaky);
-  SetOnset(cases, to);
+  SetOnset(diagnosis, to);
   to.set_separation(Describe(separation));
   std::set<std::string> names;
   for (const auto& clause : separation.clauses) {

@@ -100,11 +100,13 @@ class Search {
     const Sessions inside = Meeting(choices);
     Separation separation{.inside = TallyOf(inside)};
     separation.outside = all_ - separation.inside;
+    const Setting* earliest = nullptr;
     for (std::size_t i = 0; i < sessions_.size(); ++i) {
       if (!sessions_[i].bad) continue;
       const Setting& setting = *sessions_[i].setting;
       if (std::ranges::binary_search(inside, i)) {
         separation.runs.insert(setting.run);
+        if (earliest == nullptr || IsEarlier(setting, *earliest)) earliest = &setting;
       } else {
         separation.strays.insert(setting.id);
       }
@@ -113,6 +115,7 @@ class Search {
       auto& clause = separation.clauses.emplace_back();
       for (const Choice& choice : Alternatives(choices, i)) {
         clause.push_back({choice.column->factor, Words(choice)});
+        if (factors_.NameOf(choice.column->factor) == "rocm") separation.onset = earliest;
       }
       if (clause.size() == 1 && choices[i].column->kind == Factors::Kind::kRunner) {
         separation.runner = TextsOf(choices[i]).front();
@@ -327,7 +330,7 @@ Separation Separate(std::span<const Observation> sessions, const Factors& factor
 }
 
 std::string Describe(const Separation& separation) {
-  const auto& [clauses, inside, outside, runs, strays, runner, scope] = separation;
+  const auto& [clauses, inside, outside, runs, strays, onset, runner, scope] = separation;
   if (clauses.empty()) {
     if (inside.good == 0) return "There is no good run to compare with.";
     return fmt::format("Nothing that is recorded separates {} from {}.",

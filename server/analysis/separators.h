@@ -24,10 +24,11 @@ struct Separation {
   std::vector<std::vector<Condition>> clauses;
   Tally inside;  // The sessions that meet them, and the others.
   Tally outside;
-  std::set<std::int64_t> runs;    // Of the bad sessions that meet them.
-  std::set<std::int64_t> strays;  // The bad sessions among those others.
-  std::string runner;             // If that is to blame, and nothing else could be.
-  std::string scope;              // Empty unless it holds for only one test on one line.
+  std::set<std::int64_t> runs;     // Of the bad sessions that meet them.
+  std::set<std::int64_t> strays;   // The bad sessions among those others.
+  const Setting* onset = nullptr;  // The earliest bad one inside, if a condition is on ROCm.
+  std::string runner;              // If that is to blame, and nothing else could be.
+  std::string scope;               // Empty unless it holds for only one test on one line.
 };
 
 // One observation for each session. There are no clauses if chance explains the sessions as well.

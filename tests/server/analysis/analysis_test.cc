@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <deque>
+#include <random>
 
 #include "server/analysis/diagnosis.h"
 #include "server/analysis/markdown.h"
@@ -120,6 +121,26 @@ TEST_F(Analysis, LinesThatBrokeOnDifferentNightsAreStillSeparatedByRocm) {
   Nights(".xxx", {{"arch", "a"}});
   Nights("...x", {{"arch", "b"}});
   EXPECT_THAT(Conclude().separated_by(), ::testing::Contains("rocm"));
+}
+
+TEST_F(Analysis, AnIntermittentRegressionBeginsWithItsFirstFailureOnAnyLine) {
+  Nights("..........x......xxxxx", {{"arch", "a"}});
+  Nights("...........xx.xxx.xx.x", {{"arch", "b"}});
+  Nights("............x.xx.xxx.x", {{"arch", "c"}});
+  EXPECT_EQ(Conclude().first_bad_rocm(), "11");
+}
+
+TEST_F(Analysis, TheSearchEndsWhateverTheRuns) {
+  std::seed_seq seed{1};
+  std::mt19937 chance(seed);
+  for (int history = 0; history < 200; ++history) {
+    for (int run = 0; run < 40; ++run) {
+      const auto pick = [&](unsigned count) { return std::to_string(chance() % count); };
+      Add(run == 0 || chance() % 5 == 0,
+          {{"arch", pick(3)}, {"rocm", pick(8)}, {"runner", pick(6)}}, {{"numpy", pick(2)}});
+    }
+    EXPECT_LE(Conclude().separators_size(), 4);
+  }
 }
 
 TEST_F(Analysis, ChanceIsNotReportedAsACause) {
