@@ -13,3 +13,4 @@ torchdog_embed(torchdog_common Configs
   BASE ${PROJECT_SOURCE_DIR}/configs FILES errors.yaml frames.yaml gpu_families.yaml isolation.yaml)
 
 add_subdirectory(display)
+add_subdirectory(quarantine)

@@ -40,6 +40,17 @@ pb::Outcome FinalOutcome(std::span<const Ledger::Attempt> attempts) {
   return worst;
 }
 
+bool IsMuted(const Ledger::Entry& entry) {
+  return IsFailure(entry.outcome) && std::ranges::all_of(entry.attempts, [](const auto& attempt) {
+           return attempt.covered || attempt.rerun || !IsFailure(attempt.outcome);
+         });
+}
+
+bool IsQuarantined(const Ledger::Entry& entry) {
+  if (IsFailure(entry.outcome)) return IsMuted(entry);
+  return !entry.attempts.empty() && entry.attempts.back().covered;
+}
+
 pb::Incident SummaryOf(const pb::Incident& incident) {
   pb::Incident cleared = incident;
   cleared.clear_snapshot();
@@ -160,9 +171,13 @@ void Ledger::AddEntry(const std::string& id, std::optional<EntryId> file) {
 void Ledger::AddAttempt(const pb::Attempt& attempt, Position position) {
   const EntryId id = Resolve(attempt.entry());
   Entry& entry = entries_[id];
-  const Attempt added{
-      position,         static_cast<float>(attempt.duration_s()),     attempt.outcome(),
-      attempt.worker(), static_cast<std::uint16_t>(runs_.size() - 1), attempt.rerun()};
+  const Attempt added{.position = position,
+                      .duration_s = static_cast<float>(attempt.duration_s()),
+                      .outcome = attempt.outcome(),
+                      .worker = attempt.worker(),
+                      .run = static_cast<std::uint16_t>(runs_.size() - 1),
+                      .rerun = attempt.rerun(),
+                      .covered = attempt.has_cover()};
   auto newest_first = std::views::reverse(entry.attempts);
   const auto replaced = std::ranges::find_if(newest_first, [&](const Attempt& earlier) {
     return attempt.replaces() && earlier.run == added.run && earlier.worker == added.worker;

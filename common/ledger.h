@@ -35,6 +35,7 @@ class Ledger {
     WorkerId worker;
     std::uint16_t run;
     bool rerun;
+    bool covered = false;  // By a quarantine.
   };
 
   struct Entry {
@@ -108,6 +109,10 @@ class Ledger {
 
 // The attempts of one run must be together, and in order.
 pb::Outcome FinalOutcome(std::span<const Ledger::Attempt> attempts);
+// It failed, and a quarantine covers each of its failures.
+bool IsMuted(const Ledger::Entry& entry);
+// It is muted, or it did not fail and a quarantine covers its last attempt.
+bool IsQuarantined(const Ledger::Entry& entry);
 // Without its snapshot, output and readings.
 pb::Incident SummaryOf(const pb::Incident& incident);
 

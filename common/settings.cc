@@ -51,6 +51,13 @@ GpuUse ToGpuUse(std::string_view text) {
   throw UsageError("expected one, all or off");
 }
 
+Probing ToProbing(std::string_view text) {
+  if (text == "some") return Probing::kSome;
+  if (text == "all") return Probing::kAll;
+  if (text == "none") return Probing::kNone;
+  throw UsageError("expected some, all or none");
+}
+
 void AddLabel(Settings& settings, const std::string& key, const std::string& value) {
   if (!RE2::FullMatch(key, R"([\w.-]+)")) {
     throw UsageError("a label's key may hold only letters, digits, '_', '.' and '-'");
@@ -231,6 +238,10 @@ const std::vector<Option>& Options() {
        Isolate, true},
       {"label", "KEY=VALUE", "Record a label with the run, or correct a detected one", SetLabel,
        true},
+      {"quarantine", "FILE", "Skip or mute the tests that this file lists, besides the server's",
+       [](Settings& s, Text v) { s.quarantine = v; }},
+      {"probe", "WHICH", "Which skipped tests are tried, muted: some (default), all or none",
+       [](Settings& s, Text v) { s.probe = ToProbing(v); }},
       {"server", "HOST:PORT", "The torchdog-server that keeps the results",
        [](Settings& s, Text v) { s.server = ToServer(v); }},
       {"run", "KEY", "The run on that server. All that give one key and labels share its work",

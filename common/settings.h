@@ -20,6 +20,9 @@ enum class Launcher { kPytest, kPytorch };
 // What each worker gets.
 enum class GpuUse { kOne, kAll, kOff };
 
+// Which of the tests that a quarantine skips get to run, muted.
+enum class Probing { kSome, kAll, kNone };
+
 struct IsolationRule {
   std::string pattern;
   Isolation isolation = Isolation::kNone;
@@ -64,6 +67,7 @@ struct Settings {
   std::int64_t cell = 0;   // Of a matrix, when a standing agent starts the run.
   std::string job_url;     // Empty for GitHub's, if this is one of its jobs.
   std::string quarantine;  // A file. Empty for none.
+  Probing probe = Probing::kSome;
   std::string token_file;
   bool tls = false;
   std::string tls_ca;

@@ -52,12 +52,16 @@ Verdict JudgeCommands(const Ledger& ledger, const std::string& stopped) {
 }  // namespace
 
 bool IsRed(const Ledger& ledger, const pb::Incident& incident) {
-  if (incident.kind() == pb::Incident::KIND_INFRA) return false;
+  if (incident.kind() == pb::Incident::KIND_INFRA || incident.has_cover()) return false;
   const bool opted_out = std::ranges::all_of(
       ledger.runs(), [](const Ledger::Run& run) { return run.started.allow_flaky_incidents(); });
   if (!opted_out) return true;
   const auto entry = std::ranges::find(ledger.entries(), incident.test(), &Ledger::Entry::id);
   return entry == ledger.entries().end() || entry->outcome != pb::OUTCOME_FLAKY;
+}
+
+std::string ExplainMuted(std::size_t tests) {
+  return tests == 0 ? "" : Plural(tests, "test") + " failed in quarantine";
 }
 
 Verdict Judge(const Ledger& ledger) {
@@ -94,8 +98,10 @@ Verdict Judge(const Ledger& ledger) {
     return {shared.status(), shared.reason()};
   }
   auto counts = ledger.Counts();
-  red = red || std::ranges::any_of(counts, [](const auto& c) { return IsFailure(c.first); });
-  if (red) return {kExitRed, stopped};
+  std::size_t failures = 0;
+  for (const auto& [outcome, count] : counts) failures += IsFailure(outcome) ? count : 0;
+  const auto muted = static_cast<std::size_t>(std::ranges::count_if(ledger.entries(), IsMuted));
+  if (red || failures > muted) return {kExitRed, stopped};
 
   if (const std::size_t not_run = counts[pb::OUTCOME_NOT_RUN]; not_run > 0) {
     return {kExitIncomplete, stopped.empty() ? Plural(not_run, "test") + " did not run" : stopped};
@@ -109,7 +115,7 @@ Verdict Judge(const Ledger& ledger) {
   if (!HasTests(ledger)) {
     return {kExitIncomplete, "no tests were collected; check the paths, -k and -m"};
   }
-  return {kExitGreen, stopped};
+  return {kExitGreen, stopped.empty() ? ExplainMuted(muted) : stopped};
 }
 
 }  // namespace torchdog

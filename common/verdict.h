@@ -13,8 +13,12 @@ struct Verdict {
   std::string reason;  // Only when the outcomes do not explain the status, or the run ended early.
 };
 
-// Hangs and crashes keep a run red even if a retry passed, unless the user opted out.
+// Hangs and crashes keep a run red even if a retry passed, unless the user opted out or a
+// quarantine covers them.
 bool IsRed(const Ledger& ledger, const pb::Incident& incident);
+
+// The reason that a run is green although so many tests failed, or nothing if none did.
+std::string ExplainMuted(std::size_t tests);
 
 Verdict Judge(const Ledger& ledger);
 

@@ -1,7 +1,8 @@
 torchdog_library(cli
   SOURCES accuracy_command.cc import_command.cc
           agent_command.cc cancel_command.cc cli.cc doctor_command.cc drain_command.cc
-          dump_command.cc exec_command.cc options.cc prioritize_command.cc remote.cc
+          dump_command.cc exec_command.cc options.cc prioritize_command.cc
+          quarantine_command.cc quarantine_store.cc remote.cc
           report_command.cc repro_command.cc run_command.cc runners_command.cc runs_command.cc
           submit_command.cc upload_command.cc
           compare_command.cc problems_command.cc unstable_command.cc verdicts_command.cc

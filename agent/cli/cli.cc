@@ -18,12 +18,12 @@ Program Torchdog() {
   2  wrong usage or configuration
   3  the machine is at fault, or the run is incomplete)",
           .commands = {
-              RunCommand(),      ExecCommand(),       DumpCommand(),     ReportCommand(),
-              ReproCommand(),    DoctorCommand(),     UploadCommand(),   ImportCommand(),
-              AccuracyCommand(), AgentCommand(),      SubmitCommand(),   RunsCommand(),
-              CancelCommand(),   PrioritizeCommand(), RunnersCommand(),  DrainCommand(),
-              ProblemsCommand(), MarkCommand(),       VerdictsCommand(), GateCommand(),
-              CompareCommand(),  UnstableCommand(),
+              RunCommand(),      ExecCommand(),       DumpCommand(),       ReportCommand(),
+              ReproCommand(),    DoctorCommand(),     UploadCommand(),     ImportCommand(),
+              AccuracyCommand(), AgentCommand(),      SubmitCommand(),     RunsCommand(),
+              CancelCommand(),   PrioritizeCommand(), RunnersCommand(),    DrainCommand(),
+              ProblemsCommand(), MarkCommand(),       VerdictsCommand(),   GateCommand(),
+              CompareCommand(),  UnstableCommand(),   QuarantineCommand(),
           }};
 }
 

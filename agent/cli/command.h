@@ -27,5 +27,6 @@ Command VerdictsCommand();
 Command GateCommand();
 Command CompareCommand();
 Command UnstableCommand();
+Command QuarantineCommand();
 
 }  // namespace torchdog

@@ -76,6 +76,7 @@ std::vector<Check> SelfTest(Settings settings) {
   settings.stall_timeout = std::min(settings.stall_timeout, kStallTimeout);
   settings.shard = {};
   settings.server.clear();
+  settings.quarantine.clear();
   settings.launcher = Launcher::kPytest;
   const Path suite = folder.path() / "test_gpu.py";
   WriteFile(suite, embedded::Patients().at("test_gpu.py"));

@@ -125,9 +125,12 @@ void Console::OnAttempt(const pb::Attempt& attempt, const Ledger::Entry& entry) 
 
   const bool again = entry.attempts.size() > 1 && !entry.attempts.end()[-2].rerun;
   const std::string line = fmt::format("{} {}", OutcomeTag(outcome, style_), style_.Bold(test));
-  if (again || ++failures_shown_ > kMostTracebacks) {
+  if (again || attempt.has_cover() || ++failures_shown_ > kMostTracebacks) {
     const std::string_view message = Split(attempt.message(), '\n').front();
-    Print(fmt::format("{}{}: {}\n", line, again ? ", again" : "",
+    Print(fmt::format("{}{}: {}\n", line,
+                      attempt.has_cover() ? " (quarantined)"
+                      : again             ? ", again"
+                                          : "",
                       Ellipsize(OneLine(message), kMessageWidth)));
   } else {
     Print(fmt::format("\n{}\n{}\n", line, FormatFailure(attempt, style_)));

@@ -101,7 +101,9 @@ class Cases {
 
  private:
   bool HasFailures() const {
-    return std::ranges::any_of(record_.ledger.entries(), IsFailure, &Ledger::Entry::outcome);
+    return std::ranges::any_of(record_.ledger.entries(), [](const Ledger::Entry& entry) {
+      return IsFailure(entry.outcome) && !IsMuted(entry);
+    });
   }
 
   // For what went wrong outside any test.
@@ -130,6 +132,10 @@ class Cases {
     for (const pb::Property& one : last.properties()) {
       properties.emplace_back(one.name(), one.value());
     }
+    if (IsQuarantined(entry)) {
+      properties.emplace_back("quarantine", DescribeCover(last.cover()));
+      properties.emplace_back("outcome", Name(entry.outcome));
+    }
     AddProperties(node, properties);
     AddOutcome(node, entry, last);
     // Surefire's names for the attempts that did not decide.
@@ -146,7 +152,12 @@ class Cases {
   void AddOutcome(pugi::xml_node node, const Ledger::Entry& entry, const pb::Attempt& last) const {
     const auto found = incidents_.find(entry.id);
     const std::string stacks = found == incidents_.end() ? "" : TextOf(*found->second.front());
-    if (IsFailure(entry.outcome)) {
+    if (IsMuted(entry) && found == incidents_.end()) {
+      // JUnit has no failure that a reader would let pass.
+      AddProblem(node, "skipped", "quarantine",
+                 fmt::format("{} in quarantine: {}", Name(entry.outcome), last.message()),
+                 last.details());
+    } else if (IsFailure(entry.outcome)) {
       const char* gap = last.details().empty() || stacks.empty() ? "" : "\n\n";
       AddProblem(node, entry.outcome == pb::OUTCOME_ERROR ? "error" : "failure",
                  Name(entry.outcome), last.message(), last.details() + gap + stacks);

@@ -18,6 +18,13 @@ constexpr int kFormat = 1;
 double Rounded(double seconds) { return std::round(seconds * 1e4) / 1e4; }
 Json TextOrNull(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
+Json CoverJson(const pb::Cover& cover) {
+  return {{"how", Name(cover.how())},
+          {"entry", cover.entry()},
+          {"reason", cover.reason()},
+          {"link", TextOrNull(cover.link())}};
+}
+
 Json AttemptJson(const Ledger::Entry& entry, const pb::Attempt& attempt) {
   Json json = {{"outcome", Name(attempt.outcome())},
                {"duration_s", Rounded(attempt.duration_s())},
@@ -28,6 +35,7 @@ Json AttemptJson(const Ledger::Entry& entry, const pb::Attempt& attempt) {
   if (attempt.outcome() == pb::OUTCOME_FAILED || attempt.outcome() == pb::OUTCOME_ERROR) {
     json["signature"] = FailureSignature(entry.id, attempt.message());
   }
+  if (attempt.has_cover()) json["quarantine"] = CoverJson(attempt.cover());
   if (!attempt.details().empty()) json["details"] = attempt.details();
   if (!attempt.output().empty()) json["output"] = attempt.output();
   return json;
@@ -38,10 +46,13 @@ Json TestJson(const Record& record, const Ledger::Entry& entry) {
   for (const Ledger::Attempt& attempt : entry.attempts) {
     attempts.push_back(AttemptJson(entry, record.Load(attempt)));
   }
-  return {{"id", entry.id},
-          {"outcome", Name(entry.outcome)},
-          {"duration_s", entry.attempts.empty() ? 0 : Rounded(entry.attempts.back().duration_s)},
-          {"attempts", std::move(attempts)}};
+  Json json = {
+      {"id", entry.id},
+      {"outcome", Name(entry.outcome)},
+      {"duration_s", entry.attempts.empty() ? 0 : Rounded(entry.attempts.back().duration_s)}};
+  if (IsQuarantined(entry)) json["quarantine"] = attempts.back().value("quarantine", Json());
+  json["attempts"] = std::move(attempts);
+  return json;
 }
 
 Json IncidentJson(const Ledger::Incident& incident, std::size_t number) {
@@ -67,6 +78,7 @@ Json IncidentJson(const Ledger::Incident& incident, std::size_t number) {
           {"pid", fields.value("pid", Json())},
           {"tid", fields.value("tid", Json())},
           {"worker", summary.worker()},
+          {"quarantine", summary.has_cover() ? CoverJson(summary.cover()) : Json()},
           {"command", TextOrNull(summary.command())}};
 }
 

@@ -34,6 +34,15 @@ std::string List(const std::vector<std::string>& items) {
   return text;
 }
 
+const char* QuarantineMark(bool muted) { return muted ? " (quarantined)" : ""; }
+
+// Only so many are listed, and those that fail the job matter most.
+std::vector<const Ledger::Entry*> MutedLast(const Ledger& ledger) {
+  std::vector<const Ledger::Entry*> entries = ledger.Reported();
+  std::ranges::stable_partition(entries, [](const auto* entry) { return !IsMuted(*entry); });
+  return entries;
+}
+
 }  // namespace
 
 std::string FormatCounts(const std::map<pb::Outcome, std::size_t>& counts, const Style& style) {
@@ -54,12 +63,15 @@ std::string OutcomeTag(pb::Outcome outcome, const Style& style) {
 
 std::string FormatSummary(const Ledger& ledger, const RunFolder& folder, const Style& style) {
   std::vector<std::string> tests;
-  for (const Ledger::Entry* entry : ledger.Reported()) {
+  std::map<pb::Outcome, std::size_t> quarantined;
+  for (const Ledger::Entry* entry : MutedLast(ledger)) {
     const pb::Outcome outcome = entry->outcome;
     if (outcome == pb::OUTCOME_FAILED || outcome == pb::OUTCOME_ERROR ||
         outcome == pb::OUTCOME_FLAKY) {
-      tests.push_back(fmt::format("{} {}\n", OutcomeTag(outcome, style), OneLine(entry->id)));
+      tests.push_back(fmt::format("{} {}{}\n", OutcomeTag(outcome, style), OneLine(entry->id),
+                                  QuarantineMark(IsMuted(*entry))));
     }
+    if (IsQuarantined(*entry)) ++quarantined[outcome];
   }
   std::vector<std::string> incidents;
   for (const Ledger::Incident& incident : ledger.incidents()) {
@@ -73,6 +85,7 @@ std::string FormatSummary(const Ledger& ledger, const RunFolder& folder, const S
 
   std::string text = "\n" + List(tests) + List(incidents);
   if (text.size() > 1) text += "\n";
+  if (!quarantined.empty()) text += "In quarantine: " + FormatCounts(quarantined, style) + "\n";
   const std::string counts = FormatCounts(ledger.Counts(), style);
   const bool is_command = !ledger.runs().empty() && !ledger.runs()[0].started.command().empty();
   const char* instead = is_command ? "The command ended" : "No tests ran";
@@ -92,8 +105,9 @@ std::string FormatSharedSummary(const std::string& key, const pb::PoolReply& rep
   std::string text = fmt::format("The whole run {}: {}\n", OneLine(key),
                                  counts.empty() ? "no tests" : FormatCounts(counts, style));
   for (const pb::PoolReply::Trouble& trouble : reply.troubles()) {
-    text += fmt::format("  {} {} on {}\n", OutcomeTag(trouble.outcome(), style),
-                        OneLine(trouble.test()), OneLine(trouble.runner()));
+    text += fmt::format("  {} {} on {}{}\n", OutcomeTag(trouble.outcome(), style),
+                        OneLine(trouble.test()), OneLine(trouble.runner()),
+                        QuarantineMark(trouble.muted()));
   }
   return text;
 }

@@ -3,6 +3,7 @@ torchdog_library(supervisor
           machine.cc membership.cc messages.cc observed_pytest.cc output_log.cc repro.cc
           repro_case.cc roster.cc run.cc suite.cc supervisor.cc watched_command.cc
           watched_process.cc worker.cc
+          quarantine_history.cc run_quarantine.cc
   USES capture gpu gpu_stacks report uplink watchdog)
 
 set(plugin_folder ${PROJECT_SOURCE_DIR}/agent/plugin)

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include "agent/supervisor/interpreter.h"
+#include "agent/supervisor/run_quarantine.h"
 #include "agent/supervisor/watched_command.h"
 
 namespace torchdog {
@@ -33,17 +34,20 @@ int Exec(const Settings& settings, const std::vector<std::string>& command) {
   if (!program) {
     throw UsageError(fmt::format("'{}' does not exist, or is not a program", command.front()));
   }
+  RunQuarantine quarantined(settings);
   EventLoop loop;
   const std::optional<Interpreter> interpreter = settings.python.empty()
                                                      ? GuessInterpreter(loop, *program)
                                                      : Interpreter::Find(loop, settings.python);
   pb::RunStarted started;
+  started.set_quarantine(quarantined.FileAsYaml());
   started.mutable_command()->Add(command.begin(), command.end());
   Run run(loop, settings, Machine(loop, settings, interpreter), std::move(started),
           Console::Mode::kAside);
 
   Health health(run);
   health.CheckBefore();
+  quarantined.Enforce(run);
   if (run.ending() != pb::RunFinished::ENDING_COMPLETE) return run.Finish().status;
 
   Roster roster(run);
@@ -55,6 +59,7 @@ int Exec(const Settings& settings, const std::vector<std::string>& command) {
                       .errors = [](std::string_view bytes) { PrintNow(bytes, stderr); }})
           .Wait();
   health.CheckAfter();
+  quarantined.Review(run);
   const Verdict verdict = run.Finish(status);
   run.Remember(roster.history());
   return verdict.status;

@@ -153,6 +153,7 @@ void Health::Excuse(Suspicion suspicion, const std::string& why) {
   pb::Event event;
   pb::Incident& incident = *event.mutable_incident() = std::move(suspicion.incident);
   incident.set_replaces(true);
+  incident.clear_cover();
   incident.set_kind(pb::Incident::KIND_INFRA);
   incident.set_reason(why + " " + incident.reason());
   const std::size_t place = std::min(incident.signature().find(": "), incident.signature().size());

@@ -179,7 +179,7 @@ void Run::OnEvent(const pb::Event& event) {
   console_.OnEvent(event, ledger());
   if (!event.has_incident()) return;
   WriteIncident(folder_, ledger().last_incident(), event.incident(), settings_.frames);
-  if (event.incident().kind() != pb::Incident::KIND_INFRA &&
+  if (event.incident().kind() != pb::Incident::KIND_INFRA && !event.incident().has_cover() &&
       ++hangs_and_crashes_ == settings_.max_incidents) {
     End(pb::RunFinished::ENDING_STOPPED,
         fmt::format("stopped after {} (--max-incidents)", Plural(hangs_and_crashes_, "incident")));

@@ -15,6 +15,7 @@
 #include "agent/supervisor/machine.h"
 #include "agent/supervisor/run_clock.h"
 #include "agent/uplink/upload.h"
+#include "common/quarantine/cover.h"
 #include "common/settings.h"
 
 namespace torchdog {
@@ -63,6 +64,10 @@ class Run {
   const Ledger& ledger() const { return recorder_.ledger(); }
   Recorder& recorder() { return recorder_; }
   Console& console() { return console_; }
+  // It covers nothing until it is set.
+  const quarantine::Coverage& coverage() const { return coverage_; }
+  void SetCoverage(quarantine::Coverage coverage) { coverage_ = std::move(coverage); }
+  const std::optional<ServerAddress>& server() const { return server_; }
   Upload* upload() { return upload_ ? &*upload_ : nullptr; }
 
  private:
@@ -80,6 +85,7 @@ class Run {
   FileLock journal_lock_{folder_.Journal()};  // So that `upload` does not take the run for dead.
   Console console_;
   gpu_stacks::LaunchOptions gpu_launch_;
+  quarantine::Coverage coverage_;
   pb::RunFinished finished_;
   std::size_t hangs_and_crashes_ = 0;
   std::optional<Upload> upload_;

@@ -194,8 +194,10 @@ void Suite::RecordUncollected(WorkerId worker, EntryId entry, const pb::Attempt&
   *event.mutable_attempt() = attempt;
   event.mutable_attempt()->set_entry(entry);
   event.mutable_attempt()->set_worker(worker);
+  run_.coverage().Apply(*event.mutable_attempt(), run_.ledger().entries()[entry].id, nullptr);
+  const bool counts = IsFailure(attempt.outcome()) && !event.attempt().has_cover();
   run_.recorder().Record(std::move(event));
-  if (IsFailure(attempt.outcome())) CountFailure();
+  if (counts) CountFailure();
 }
 
 void Suite::Attempted(const pb::Attempt& attempt, const pb::Incident* incident) {
@@ -211,6 +213,11 @@ void Suite::Attempted(const pb::Attempt& attempt, const pb::Incident* incident) 
     if (retries_.Settled(id) && IsFailure(entry.outcome)) CountFailure();
     return;
   }
+  // A retry could change nothing, unless the file's tests wait for it.
+  if (attempt.has_cover() && !is_file) {
+    if (retries_.Settled(id) && !IsMuted(entry)) CountFailure();
+    return;
+  }
   const RetryPolicy::Decision decision = retries_.Failed(
       id,
       incident != nullptr ? incident->signature() : FailureSignature(entry.id, attempt.message()),
@@ -220,7 +227,7 @@ void Suite::Attempted(const pb::Attempt& attempt, const pb::Incident* incident) 
   } else if (decision.retry) {
     scheduler_.Retry(id);
   }
-  if (!decision.retry) CountFailure();
+  if (!decision.retry && !IsMuted(entry)) CountFailure();
   for (const EntryId other : decision.give_up) {
     if (scheduler_.CancelRetry(other) && retries_.Settled(other)) CountFailure();
   }
@@ -239,7 +246,7 @@ void Suite::Investigated(const pb::Attempt& attempt, const pb::Incident* inciden
   }
   if (again) return;
   retries_.Settled(id);
-  CountFailure();
+  if (!IsMuted(run_.ledger().entries()[id])) CountFailure();
 }
 
 void Suite::CountFailure() {
@@ -252,8 +259,35 @@ void Suite::CountFailure() {
 
 Order Suite::Next(WorkerId worker) {
   ApplyLimits();
-  Order order = scheduler_.Next(worker, run_.Now());
+  Order order = NextUnskipped(worker);
   return membership_ ? membership_->Vet(worker, std::move(order)) : order;
+}
+
+// A test is skipped when its turn comes, so that in a shared run only one member records it.
+Order Suite::NextUnskipped(WorkerId worker) {
+  const auto id_of = [this](EntryId test) {
+    return std::string_view(run_.ledger().entries()[test].id);
+  };
+  while (true) {
+    Order order = scheduler_.Next(worker, run_.Now());
+    const auto skipped = std::ranges::find_if(
+        order.tests, [&](EntryId test) { return run_.coverage().Skips(id_of(test)); });
+    if (skipped == order.tests.end()) return order;
+    if (skipped != order.tests.begin()) {
+      return {.kind = Order::kRun,
+              .file = order.file,
+              .tests = {order.tests.begin(), skipped},
+              .then = *skipped};
+    }
+    const EntryId test = scheduler_.Started(worker, run_.Now()).value();
+    scheduler_.Finished(worker, Seconds(0));
+    pb::Event event;
+    *event.mutable_attempt() =
+        quarantine::SkippedAttempt(run_.coverage().OfTest(id_of(test)).value());
+    event.mutable_attempt()->set_entry(test);
+    event.mutable_attempt()->set_worker(worker);
+    run_.recorder().Record(std::move(event));
+  }
 }
 
 std::optional<WorkerId> Suite::Hire() {

@@ -88,6 +88,7 @@ class Suite {
   void ListTests(WorkerId worker, EntryId file, Findings& findings, Seconds took);
   void RecordUncollected(WorkerId worker, EntryId entry, const pb::Attempt& attempt);
   bool IsOurs(const Findings::Uncollected& uncollected) const;
+  Order NextUnskipped(WorkerId worker);
   void CountFailure();
   void ApplyLimits();
 

@@ -5,6 +5,7 @@
 #include <ranges>
 
 #include "agent/supervisor/interpreter.h"
+#include "agent/supervisor/run_quarantine.h"
 #include "agent/supervisor/worker.h"
 
 namespace torchdog {
@@ -17,8 +18,8 @@ class Supervisor {
   Supervisor& operator=(const Supervisor&) = delete;
   ~Supervisor() { suite_.Share({}); }
 
-  void Loop() {
-    if (ReachPool(run_)) suite_.Share([this] { AdvanceSoon(); });
+  void Loop(bool shared) {
+    if (shared) suite_.Share([this] { AdvanceSoon(); });
     run_.Loop({.tick = [this] { Tick(); },
                .cut_off =
                    [this](const std::string& reason) {
@@ -77,20 +78,25 @@ class Supervisor {
 
 int RunSuite(const Settings& settings, const std::vector<std::string>& pytest_args, Timings timings,
              Console::Mode mode) {
+  RunQuarantine quarantined(settings);
   EventLoop loop;
   const Interpreter interpreter = Interpreter::Find(loop, settings.python);
   interpreter.RequirePytest();
 
   pb::RunStarted started;
+  started.set_quarantine(quarantined.FileAsYaml());
   started.set_python(interpreter.path);
   started.mutable_pytest_args()->Add(pytest_args.begin(), pytest_args.end());
   Run run(loop, settings, Machine(loop, settings, interpreter), std::move(started), mode);
   Health health(run);
   health.CheckBefore();
   Suite suite(run, health, interpreter.path, pytest_args, std::move(timings));
-  Supervisor(run, suite).Loop();
+  const bool shared = ReachPool(run);
+  quarantined.Enforce(run);
+  Supervisor(run, suite).Loop(shared);
   health.CheckAfter();
   if (Membership* membership = suite.membership()) membership->Leave();
+  quarantined.Review(run);
   const Verdict verdict = run.Finish();
   suite.Finish();
   return verdict.status;

@@ -361,7 +361,10 @@ void WatchedProcess::Record(pb::Incident& incident) {
   const DeviceIds& devices = guard_.target().devices;
   incident.mutable_devices()->Add(devices.begin(), devices.end());
   if (incident.family().empty()) incident.set_family(run_.settings().errors.Of(incident.output()));
-  if (!devices.empty() && incident.kind() != pb::Incident::KIND_INFRA) suspicion_ = {incident};
+  if (incident.kind() != pb::Incident::KIND_INFRA) {
+    run_.coverage().Apply(incident);
+    if (!devices.empty()) suspicion_ = {incident};
+  }
   pb::Event event;
   *event.mutable_incident() = incident;
   run_.recorder().Record(std::move(event));
@@ -374,6 +377,7 @@ void WatchedProcess::Record(pb::Attempt attempt, const pb::Incident* incident) {
   attempt.set_entry(entry);
   attempt.set_worker(id_);
   attempt.set_replaces(cleaning_up_ && !is_afterthought);
+  run_.coverage().Apply(attempt, run_.ledger().entries()[entry].id, incident);
   if (phase_ != pb::PHASE_COLLECT) {
     last_test_ = entry;
     last_test_failed_ = IsFailure(attempt.outcome());

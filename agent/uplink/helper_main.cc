@@ -19,6 +19,11 @@ class Messenger {
         *reply.mutable_poll() = client_->Call<pb::PollReply>("Poll", request.poll());
         return reply;
       }
+      if (request.has_quarantine()) {
+        *reply.mutable_quarantine() =
+            client_->Call<pb::QuarantineList>("ListQuarantine", request.quarantine());
+        return reply;
+      }
       if (!uploader_) uploader_.emplace(*client_, request.journal(), 0);
       last_ = request.sync();
       *reply.mutable_sync() = uploader_->Step(request.sync(), request.journal_end());

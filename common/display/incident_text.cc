@@ -88,6 +88,11 @@ std::string FormatChain(const Incident& incident) {
 
 }  // namespace
 
+std::string DescribeCover(const pb::Cover& cover) {
+  return OneLine(fmt::format("{} ({} by entry {}{}{})", cover.reason(), Name(cover.how()),
+                             cover.entry(), cover.link().empty() ? "" : ", ", cover.link()));
+}
+
 std::string Headline(const Incident& incident, const Style& style) {
   std::string kind = Uppercase(Name(incident.kind()));
   std::ranges::replace(kind, '_', ' ');
@@ -101,6 +106,7 @@ std::string Headline(const Incident& incident, const Style& style) {
   if (!incident.likely_test().empty()) {
     why += fmt::format(" (a guess: in {})", OneLine(incident.likely_test()));
   }
+  if (incident.has_cover()) why += " (quarantined)";
   return fmt::format("{} {}{}", style.Red(kind), style.Bold(OneLine(Subject(incident))), why);
 }
 
@@ -123,6 +129,9 @@ std::string FormatIncident(const Incident& incident, const Style& style) {
   text += fmt::format("\n  Signature:     {}\n", OneLine(incident.signature()));
   if (!incident.family().empty()) {
     text += fmt::format("  Family:        {}\n", OneLine(incident.family()));
+  }
+  if (incident.has_cover()) {
+    text += fmt::format("  Quarantined:   {}\n", DescribeCover(incident.cover()));
   }
   if (!incident.command().empty()) {
     text += fmt::format("  Run it again:  {}\n", OneLine(incident.command()));

@@ -17,4 +17,7 @@ std::string FormatIncident(const pb::Incident& incident, const Style& style);
 // The traceback and the output of an attempt that did not pass.
 std::string FormatFailure(const pb::Attempt& attempt, const Style& style);
 
+// "Hangs on RDNA3 (muted by entry conv-hang, https://example.com/12)"
+std::string DescribeCover(const pb::Cover& cover);
+
 }  // namespace torchdog

@@ -6,9 +6,11 @@
 
 #include <algorithm>
 
+#include "common/quarantine/cover.h"
 #include "common/signature.h"
 #include "common/text.h"
 #include "server/fleet/cell_verdict.h"
+#include "server/query/quarantine.h"
 
 namespace torchdog {
 
@@ -219,6 +221,12 @@ void Cell::Convict(const Session& session, pb::Incident incident, EntryId culpri
   attempt.set_worker(incident.worker());
   attempt.set_outcome(pb::OUTCOME_CRASHED);
   attempt.set_message(incident.reason());
+  const Quarantine list = LoadQuarantine(store_.db);
+  if (const auto* entry = list.Find(incident.test(), incident.signature(),
+                                    facts_.variant.value_or(Labels()), UnixTime())) {
+    *attempt.mutable_cover() = *incident.mutable_cover() =
+        quarantine::CoverBy(*entry, pb::Cover::HOW_MUTED);
+  }
   const auto elapsed = std::max<std::int64_t>(0, UnixTime() - session.started.unix_time_s());
   roll_.AddAttempt(culprit, attempt,
                    {session.seat, static_cast<std::uint64_t>(elapsed) * 1000, true, true});
@@ -231,8 +239,8 @@ void Cell::AddOutcome(pb::PoolReply& reply) const {
   outcome.set_status(verdict.status);
   outcome.set_reason(verdict.reason);
   for (const auto& [name, count] : roll_.CountsByName()) (*outcome.mutable_counts())[name] = count;
-  for (const auto& [test, how, seat] : store_.db.Rows<std::string, pb::Outcome, Seat>(
-           R"(SELECT text, results.outcome, results.seat
+  for (const auto& [test, name, how, seat] : store_.db.Rows<std::string, NameId, pb::Outcome, Seat>(
+           R"(SELECT text, names.id, results.outcome, results.seat
               FROM (SELECT DISTINCT test FROM attempts WHERE cell = ?1) AS tried
               CROSS JOIN results ON results.cell = ?1 AND results.test = tried.test
               JOIN names ON names.id = tried.test
@@ -242,6 +250,7 @@ void Cell::AddOutcome(pb::PoolReply& reply) const {
     pb::PoolReply::Trouble& trouble = *reply.add_troubles();
     trouble.set_test(test);
     trouble.set_outcome(how);
+    trouble.set_muted(roll_.IsMuted(name));
     trouble.set_runner(sessions_.at(seat).runner);
   }
 }
@@ -289,12 +298,13 @@ Verdict Cell::JudgeOutcomes() const {
       facts.failures += roll_.Count(outcome);
     }
   }
+  if (facts.failures > 0) facts.muted = roll_.FailuresIfAllMuted().value_or(0);
   for (const auto& [seat, test, incident] : incidents_.All()) {
     if (incident.kind() != pb::Incident::KIND_INFRA) {
       const std::optional<EntryId> entry = test ? roll_.Find(*test) : std::nullopt;
       const bool excused = sessions_.at(seat).started.allow_flaky_incidents() && entry &&
                            roll_[*entry].outcome == pb::OUTCOME_FLAKY;
-      facts.red_incidents += excused ? 0 : 1;
+      facts.red_incidents += excused || incident.has_cover() ? 0 : 1;
     } else if (incident.phase() == pb::PHASE_EXIT && incident.signature() == kBrokenGpuSignature) {
       facts.lost_gpu = fmt::format("on {}: {}", sessions_.at(seat).runner, incident.reason());
     }
@@ -318,7 +328,7 @@ void Cell::Review() {
   std::optional<int> status;
   std::string reason = state == pb::STATE_WAITING ? waiting_ : "";
   if (finished()) {
-    roll_.Conclude(Line());
+    if (roll_.Conclude(Line())) GatherForQuarantine(store_.db, facts_.id);
     Verdict verdict = Judge();
     status = verdict.status;
     reason = std::move(verdict.reason);

@@ -24,7 +24,7 @@ Verdict JudgePool(const PoolFacts& facts) {
   }
   // Tests skip themselves when their GPU has gone, and so look green.
   if (!facts.lost_gpu.empty()) return {kExitIncomplete, facts.lost_gpu};
-  if (facts.failures > 0 || facts.red_incidents > 0) return {kExitRed, facts.stopped};
+  if (facts.failures > facts.muted || facts.red_incidents > 0) return {kExitRed, facts.stopped};
   if (facts.not_run > 0) {
     return {kExitIncomplete,
             facts.stopped.empty() ? Plural(facts.not_run, "test") + " did not run" : facts.stopped};
@@ -33,7 +33,7 @@ Verdict JudgePool(const PoolFacts& facts) {
   if (!facts.has_tests) {
     return {kExitIncomplete, "no tests were collected; check the paths, -k and -m"};
   }
-  return {kExitGreen, facts.stopped};
+  return {kExitGreen, facts.stopped.empty() ? ExplainMuted(facts.muted) : facts.stopped};
 }
 
 std::optional<Verdict> Worse(std::optional<Verdict> a, std::optional<Verdict> b) {

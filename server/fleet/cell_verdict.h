@@ -11,6 +11,7 @@ namespace torchdog {
 
 struct PoolFacts {
   std::size_t failures = 0;
+  std::size_t muted = 0;  // Those of them that a quarantine covers.
   std::size_t red_incidents = 0;
   std::size_t not_run = 0;
   bool has_tests = false;

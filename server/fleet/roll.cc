@@ -96,6 +96,25 @@ Counts Roll::CountsByName() const {
   return counts;
 }
 
+std::optional<std::size_t> Roll::FailuresIfAllMuted() const {
+  std::size_t count = 0;
+  for (const Entry& entry : entries_) {
+    if (!IsFailure(entry.outcome)) continue;
+    if (!IsMuted(entry.name)) return std::nullopt;
+    ++count;
+  }
+  return count;
+}
+
+bool Roll::IsMuted(NameId test) const {
+  const auto attempts = store_.db.Rows<pb::Outcome, Blob>(
+      "SELECT outcome, attempt FROM attempts WHERE cell = ? AND test = ? AND NOT rerun", cell_,
+      test);
+  return std::ranges::all_of(attempts, [](const auto& row) {
+    return !IsFailure(std::get<0>(row)) || Unpacked<pb::Attempt>(std::get<1>(row)).has_cover();
+  });
+}
+
 std::vector<EntryId> Roll::AddTests(EntryId file, const pb::FileCollected& collected,
                                     std::optional<Seat> lister) {
   const double import_s = static_cast<double>(Ticks(collected.duration_s())) / kTicksPerSecond;
@@ -222,8 +241,8 @@ pb::Outcome Roll::OutcomeOfAttempts(const Entry& entry) const {
   return FinalOutcome(attempts);
 }
 
-void Roll::Conclude(const std::string& line) {
-  if (std::exchange(concluded_, true)) return;
+bool Roll::Conclude(const std::string& line) {
+  if (std::exchange(concluded_, true)) return false;
   Database& db = store_.db;
   const std::uint32_t today = Today();
   std::map<EntryId, std::vector<const Entry*>> ran;
@@ -243,6 +262,7 @@ void Roll::Conclude(const std::string& line) {
     db.Run("INSERT OR REPLACE INTO histories VALUES (?, ?, ?, ?)", line, name,
            durations.Total().count(), Pack(durations.Stored()));
   }
+  return true;
 }
 
 }  // namespace torchdog

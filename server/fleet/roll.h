@@ -55,6 +55,9 @@ class Roll {
   std::string NameOf(EntryId entry) const { return TextOfName(store_.db, entries_[entry].name); }
   std::size_t Count(pb::Outcome outcome) const { return counts_.at(outcome); }
   Counts CountsByName() const;
+  // How many tests failed, if a quarantine covers all of their failures.
+  std::optional<std::size_t> FailuresIfAllMuted() const;
+  bool IsMuted(NameId test) const;
   bool HasTests() const { return has_tests_; }
 
   // These return an entry for each name.
@@ -64,7 +67,8 @@ class Roll {
   void AddAttempt(EntryId id, const pb::Attempt& attempt, const Origin& origin);
 
   // Stores the tests that have not run as such, and adds the others to the history of `line`.
-  void Conclude(const std::string& line);
+  // Returns false if nothing has changed since it last did.
+  bool Conclude(const std::string& line);
 
  private:
   std::vector<EntryId> Add(const Texts& names, std::optional<EntryId> file,

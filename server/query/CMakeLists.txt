@@ -1,3 +1,3 @@
 torchdog_library(query
-  SOURCES incidents.cc likely_test.cc page.cc results.cc runs.cc
-  USES store)
+  SOURCES incidents.cc likely_test.cc page.cc quarantine.cc results.cc runs.cc
+  USES quarantine store)

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "server/fleet/fleet.h"
+#include "server/query/quarantine.h"
 #include "server/query/queries.h"
 #include "server/store/readers.h"
 #include "server/store/schema.h"
@@ -94,6 +95,16 @@ const std::vector<Handler>& Handlers() {
       Write("MarkUnstable", MarkUnstable, "/api/v1/unstable",
             "Mark variants as unstable, or undo that"),
       Read("ListRunners", ListRunners, "/api/v1/runners", "The standing agents"),
+      Read("ListQuarantine", ListQuarantine, "/api/v1/quarantine",
+           "The quarantine's entries, and whether each is still needed"),
+      Read("ExportQuarantine", ExportQuarantine, "/api/v1/quarantine/export",
+           "The quarantine as a file of torchdog's, TheRock's or PyTorch's"),
+      Write("AddQuarantine", AddQuarantine, "/api/v1/quarantine",
+            "Add entries to the quarantine, or replace those with the same ids"),
+      Write("ImportQuarantine", ImportQuarantine, "/api/v1/quarantine/import",
+            "Add the entries of a file of torchdog's, TheRock's or PyTorch's"),
+      Write("ReleaseQuarantine", ReleaseQuarantine, "/api/v1/quarantine/{id}/release",
+            "Take an entry out of the quarantine"),
       Change("Sync", &Fleet::Sync, Role::kRun),
       Change("Poll", &Fleet::Poll, Role::kRun),
       Change("Submit", &Fleet::Submit, Role::kRun, "/api/v1/runs",

@@ -203,3 +203,12 @@ CREATE TABLE tokens (
   revoked_at INTEGER
 ) STRICT;
 CREATE UNIQUE INDEX live_tokens ON tokens (name) WHERE revoked_at IS NULL;
+
+CREATE TABLE quarantine (
+  id INTEGER PRIMARY KEY,
+  name TEXT NOT NULL UNIQUE,     -- QuarantineEntry.id
+  fingerprint INTEGER NOT NULL,  -- Of what it covers.
+  entry BLOB NOT NULL,           -- QuarantineEntry
+  status BLOB NOT NULL,          -- QuarantineStatus, which sums up the next.
+  evidence BLOB NOT NULL         -- QuarantineEvidence
+) STRICT;
