@@ -17,6 +17,8 @@ Variant::Variant(Labels all) : labels(std::move(all)), line(labels) {
   torch_order = VersionOrder(torch);
   series_order = VersionOrder(series);
   for (const char* key : {"rocm", "cuda", "torch"}) line.erase(key);
+  // An imported log may not say so.
+  if (line.contains("config") && line.at("config") == "default") line.erase("config");
   platform = FormatLabels(line);
   if (!series.empty()) line["torch"] = series;
   line_name = FormatLabels(line);

@@ -49,6 +49,25 @@ def test_windows_hangs_from_torch_2_11_and_2_9_has_a_crash_of_its_own(triage):
         assert part in issue["body"]
 
 
+def test_the_same_from_nothing_but_the_jobs_logs(project, triage):
+    """ROCm/TheRock#5565"""
+    for torch in "2.11.0", "2.10.0":
+        lines = [f"05:36:55.0000000Z {BEFORE} PASSED [0.1s] [ 2%]"]
+        if torch == "2.10.0":
+            lines += [f"05:36:56.0000000Z {CULPRIT} PASSED [0.1s] [100%]"]
+            lines += ["05:36:57.0000000Z ===== 2 passed in 2.00s ====="]
+        else:
+            lines += ["11:28:55.0000000Z ##[error]The operation was canceled."]
+        log = project.write(f"{torch}.log", "".join(f"2026-06-01T{line}\n" for line in lines))
+        labels = [f"--label={key}={value}" for key, value in variant(1, torch=torch).items()]
+        triage.ask("import", log, *labels)
+
+    hang = triage.problem()
+    assert (hang["kind"], hang["tests"], hang["separated_by"]) == ("hang", [], ["torch"])
+    assert (hang["cases"][0]["likely_test"], hang["lost_s"]) == (CULPRIT[5:], 21120)
+    assert f"A guess: `{CULPRIT[5:]}`" in triage.issue(hang)["body"]
+
+
 def test_an_lstm_error_is_on_one_architecture_and_only_with_large_batches(triage):
     """pytorch#177834"""
     error = Bad("failure", "RuntimeError: miopenStatusBadParm", family="miopen")

@@ -72,7 +72,9 @@ def test_an_architecture_with_one_machine_is_not_told_from_that_machine(triage):
 
 def test_one_test_has_one_history_under_any_folder(triage):
     triage.store(
-        *nights("..", test=f"test/{A}"), *nights("x", 2), *nights("x", 3, test=f"test/{A}")
+        *nights("..", test=f"test/{A}"),
+        *nights("x", 2, config="default"),
+        *nights("x", 3, test=f"test/{A}"),
     )
     problem = triage.problem()
     assert (problem["test_count"], problem["last_good_rocm"]) == (1, nightly(1))
