@@ -10,6 +10,7 @@
 #include "server/analysis/gate.h"
 #include "server/analysis/ruling.h"
 #include "server/query/page.h"
+#include "server/query/quarantine.h"
 #include "server/query/queries.h"
 #include "server/store/codec.h"
 #include "server/store/refusal.h"
@@ -84,7 +85,9 @@ std::vector<Sighted> ReadSighted(Database& db, RowId run) {
 class Court {
  public:
   Court(Database& db, RowId run, const std::string& baseline)
-      : archive_(db), baseline_(ReadBaseline(archive_, baseline, run)) {}
+      : archive_(db),
+        quarantine_(LoadQuarantine(db)),
+        baseline_(ReadBaseline(archive_, baseline, run)) {}
 
   bool is_spent() const { return histories_ >= kMostHistories; }
 
@@ -121,6 +124,11 @@ class Court {
   Failure ReadFailure(const Sighted& sighted, const Setting& setting, pb::Finding& finding) {
     Database& db = archive_.db();
     Failure failure{.setting = &setting, .kind = "failure"};
+    // An entry that was added after the run counts too.
+    if (const auto* entry = quarantine_.Find(finding.test(), finding.signature(),
+                                             ToLabels(finding.labels()), UnixTime())) {
+      failure.quarantine = entry->reason();
+    }
     const auto read = [&](const auto& stored) {
       failure.family = stored.family();
       if (stored.has_cover()) failure.quarantine = stored.cover().reason();
@@ -157,6 +165,7 @@ class Court {
   }
 
   Archive archive_;
+  Quarantine quarantine_;
   Baseline baseline_;
   std::pair<NameId, NameId> heard_;
   Subject subject_;

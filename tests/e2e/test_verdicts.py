@@ -86,6 +86,17 @@ def test_the_gate_is_not_green_where_the_machine_kept_a_test_from_running(triage
     assert (triage.verdicts("pr"), gate(triage, "pr").status) == ({A: "infrastructure"}, 3)
 
 
+def test_an_entry_that_is_added_afterwards_covers_only_its_signature_and_variants(triage):
+    triage.store(
+        MadeUp("run", variant(1), {A: WRONG, B: OTHER}),
+        MadeUp("other", variant(1, "gfx1151"), {A: WRONG}),
+    )
+    entry = {"signature": f"v1 failure: {WRONG.what}", "where": {"arch": "gfx942"}, "reason": "Old"}
+    triage.server.post("/api/v1/quarantine", {"entries": [entry]})
+    assert triage.verdicts("run") == {A: "quarantined", B: "new"}
+    assert triage.verdicts("other") == {A: "new"}
+
+
 def test_too_many_failures_to_judge_matter_only_in_a_stable_variant(triage):
     many = {f"{A}[{number}]": WRONG for number in range(2010)}
     triage.store(*(MadeUp(key, variant(1, "gfx1100"), many) for key in ("main", "pr")))
