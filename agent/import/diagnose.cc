@@ -90,7 +90,7 @@ std::string PlaceOf(const Finding& finding) {
 std::string SignatureOf(const Finding& finding, const FrameRules& rules) {
   const pb::Incident& incident = finding.incident;
   if (incident.kind() == pb::Incident::KIND_INFRA) return "v1 infra: " + finding.how;
-  const std::string bare = IncidentSignature(rules, incident, finding.how, nullptr);
+  std::string bare = IncidentSignature(rules, incident, finding.how, nullptr);
   if (!incident.kernel().empty()) return bare;
   // A GPU fault is reported some time after the launch, wherever Python has got to by then.
   if (!finding.gpu_fault.empty() && !incident.family().empty())

@@ -45,7 +45,7 @@ bool FailureReport::Read(std::string_view line) {
     if (part.starts_with("Captured ")) block_->in_output = true;
     if (part.starts_with("generated ")) EndBlock();
   }
-  if (block_ && !(section_ == Section::kUnittest && IsRule(line))) {
+  if (block_ && (section_ != Section::kUnittest || !IsRule(line))) {
     (block_->in_output ? block_->output : block_->details).Add(line);
   }
   return true;
@@ -82,7 +82,7 @@ bool FailureReport::ReadUnittestHeading(std::string_view line) {
   std::string name;
   std::string scope;
   if ((section_ != Section::kNone && section_ != Section::kUnittest) ||
-      !(line.starts_with("FAIL") || line.starts_with("ERROR")) ||
+      (!line.starts_with("FAIL") && !line.starts_with("ERROR")) ||
       !Match(line, kHeading, &name, &scope)) {
     return false;
   }
@@ -97,7 +97,7 @@ void FailureReport::ReadHeading(std::string_view heading) {
   static const RE2 kHeading(R"(^(?:ERROR at \w+ of )?([^\s\[]+(?:\[.*\])?)(?: .*)?$)");
   constexpr std::string_view kCollecting = "ERROR collecting ";
   EndBlock();
-  block_.emplace();
+  block_ = Block();
   if (heading.starts_with(kCollecting)) {
     block_->id = IdOfNode(heading.substr(kCollecting.size()));
   } else {

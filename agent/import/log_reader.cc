@@ -31,7 +31,7 @@ void LogReader::Read(const Line& line) {
   if (!report_.is_quoting()) timeline_.Hear(text);
 
   const std::optional<Ending> ending = ParseEnding(text);
-  if (ending && !(report_.is_quoting() && ending->of_any_child)) {
+  if (ending && (!report_.is_quoting() || !ending->of_any_child)) {
     if (!ending->of_any_child) report_.Close();
     timeline_.End(*ending);
     return;
@@ -128,10 +128,8 @@ bool LogReader::ReadMarks(std::string_view line) {
   std::string marks;
   std::string percent;
   const bool whole = line.ends_with("%]") && Match(line, kWhole, &file, &marks, &percent);
-  if (!whole && !(timeline_.is_testing() && timeline_.running().empty() && Has(line, ".py") &&
-                  Match(line, kBegun, &file, &marks))) {
-    return false;
-  }
+  const bool may_begin = timeline_.is_testing() && timeline_.running().empty() && Has(line, ".py");
+  if (!whole && (!may_begin || !Match(line, kBegun, &file, &marks))) return false;
   timeline_.Marks(file.empty() ? "" : IdOfNode(file), marks, percent == "100");
   return true;
 }

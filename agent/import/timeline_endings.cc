@@ -130,7 +130,7 @@ void Timeline::ConcludeDeath(const Ending& ending) {
 // Something else began, or the log ended, with no word of the process that was running.
 void Timeline::ConcludeUnannounced(const Ending& ending) {
   const bool at_end = ending.kind == Ending::kEndOfLog;
-  if (listing_ || (!IsBusy() && !(at_end && !open_files_.empty()))) {
+  if (listing_ || (!IsBusy() && (!at_end || open_files_.empty()))) {
     if (at_end && !totalled_ && !listing_ && stage_ == Stage::kReporting) {
       account_.notes.insert("it ends before pytest's summary, so it may be truncated");
     }
@@ -262,7 +262,7 @@ void Timeline::Locate(Finding& finding) const {
     const Test* before = account_.Neighbour(last_, -1);
     incident.set_test(last_);
     incident.set_after_test(before != nullptr && !before->tries.empty() ? before->id : "");
-  } else if (in_test && !(over && totalled_)) {
+  } else if (in_test && (!over || !totalled_)) {
     const std::string id = fmt::format("{}::{}", FileOfFrame(frame->file()), frame->function());
     finding.named_by_stack = id != last_;
     if (finding.named_by_stack) incident.set_test(id);

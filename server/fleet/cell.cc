@@ -289,7 +289,8 @@ Verdict Cell::Judge() const {
 Verdict Cell::JudgeOutcomes() const {
   PoolFacts facts{
       .not_run = roll_.Count(pb::OUTCOME_NOT_RUN),
-      .has_tests = roll_.HasTests(),
+      // An imported log may say only that a whole file passed.
+      .has_tests = roll_.HasTests() || roll_.Count(pb::OUTCOME_PASSED) > 0,
       .has_work_left = work_ && work_->pool().HasWorkLeft(),
       .stopped = stopped_,
       .cut_short = finished() || !work_ ? cut_short_ : "every runner has left the run unfinished"};

@@ -85,6 +85,12 @@ def test_the_server_gets_the_job_with_its_own_time_and_link(project, server):
     assert (incident["job_url"], int(incident["happened_at"])) == (link, 1772618402)
 
 
+def test_a_job_that_shows_only_whole_files_is_green(project, server):
+    log = b"test_a 1/1 was successful, full logs can be found in artifacts\n"
+    assert import_bytes(project, log, "--server", server.grpc, "--run", "night").status == 0
+    assert project.torchdog("runs", "night", "--wait", "--server", server.grpc).status == 0
+
+
 def test_the_folder_outlasts_a_server_that_is_down(project, server):
     server.stop()
     result = import_bytes(project, HUNG.encode(), "--server", server.grpc, "--run", "night")

@@ -1,5 +1,6 @@
 #include "agent/import/lines.h"
 
+#include <fmt/core.h>
 #include <gmock/gmock.h>
 
 #include "agent/import/test_names.h"
@@ -33,7 +34,7 @@ TEST(LineSplitter, TakesEachFormOfTimestamp) {
   for (const std::string stamp :
        {"2026-03-04T05:06:07.0000000Z", "Wed, 04 Mar 2026 05:06:07 GMT", "[2026-03-04T05:06:07Z]",
         "job name\tstep name\t2026-03-04T05:06:07.0000000Z", "2026-03-04T07:06:07+02:00"}) {
-    EXPECT_EQ(SplitInPieces(stamp + "   text\n" + stamp + " \n"),
+    EXPECT_EQ(SplitInPieces(fmt::format("{0}   text\n{0} \n", stamp)),
               (TimedLines{{"  text", 1772600767}}))
         << stamp;
   }
