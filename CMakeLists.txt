@@ -40,6 +40,7 @@ pkg_check_modules(zstd REQUIRED IMPORTED_TARGET libzstd)
 
 include(cmake/targets.cmake)
 
+add_subdirectory(web)
 add_subdirectory(proto)
 add_subdirectory(common)
 add_subdirectory(agent)

@@ -84,7 +84,8 @@ const std::map<std::string_view, std::string_view>& torchdog::embedded::@functio
 }
 ]])
   list(TRANSFORM arg_FILES PREPEND ${arg_BASE}/)
-  set_source_files_properties(${stem}.cc PROPERTIES OBJECT_DEPENDS "${arg_FILES}")
+  set_source_files_properties(${stem}.cc PROPERTIES OBJECT_DEPENDS "${arg_FILES}"
+                              SKIP_UNITY_BUILD_INCLUSION ON)
   target_sources(${target} PRIVATE ${stem}.cc)
   if(arg_DEPENDS)
     add_dependencies(${target} ${arg_DEPENDS})

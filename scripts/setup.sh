@@ -48,6 +48,17 @@ install_build_tools() {
     libfmt-dev libyaml-cpp-dev libdw-dev libelf-dev libcli11-dev libre2-dev libpugixml-dev \
     nlohmann-json3-dev zlib1g-dev libgrpc++-dev libsqlite3-dev libspdlog-dev libssl-dev \
     libzstd-dev libgtest-dev libgmock-dev
+  # A Node from elsewhere has its own npm, with which the distribution's would conflict.
+  command -v npm >/dev/null || install_packages nodejs npm
+}
+
+install_browser() {
+  if [[ -n ${TEST_CHROMIUM:-} ]] || command -v chromium >/dev/null; then return; fi
+  if is_debian_12; then
+    install_packages chromium
+  else # Ubuntu's is a snap, which cannot read the tests' files.
+    (cd "$root/web" && npx playwright install --with-deps chromium) || die "cannot install Chromium"
+  fi
 }
 
 # has_module PYTHON NAME. Importing torch to find out would take seconds.

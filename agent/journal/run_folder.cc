@@ -32,8 +32,8 @@ Path MakeFreshFolder() {
 RunFolder RunFolder::Claim(const std::string& path, bool overwrite) {
   RunFolder folder(path.empty() ? MakeFreshFolder() : Path(path));
   MakeFolders(folder.path());
-  for (const Path& file : {folder.Journal(), folder.Results(), folder.JUnit(), folder.GpuCores(),
-                           folder.Unsent(), folder.path() / "incidents"}) {
+  for (const Path& file : {folder.Journal(), folder.Results(), folder.JUnit(), folder.Html(),
+                           folder.GpuCores(), folder.Unsent(), folder.path() / "incidents"}) {
     std::error_code error;
     if (!fs::exists(file, error)) continue;
     if (!overwrite) {

@@ -27,6 +27,7 @@ class RunFolder {
   Path Journal() const { return path_ / "journal.pb"; }
   Path Results() const { return path_ / "results.json"; }
   Path JUnit() const { return path_ / "junit.xml"; }
+  Path Html() const { return path_ / "report.html"; }
   Path GpuCores() const { return path_ / "gpu-cores"; }
   // It is there while a server does not have all of the journal.
   Path Unsent() const { return path_ / "unsent"; }

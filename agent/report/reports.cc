@@ -1,5 +1,6 @@
 #include "agent/report/reports.h"
 
+#include "agent/report/html.h"
 #include "agent/report/junit.h"
 #include "agent/report/results.h"
 #include "common/display/incident_text.h"
@@ -25,6 +26,7 @@ void WriteReports(const RunFolder& folder, const Ledger& ledger, const Verdict& 
   const Record record{ledger, journal, verdict, style};
   WriteResults(record, folder.Results());
   WriteJUnit(record, folder.JUnit());
+  WriteHtml(record, folder.Html());
 
   std::size_t number = 0;
   for (const Ledger::Incident& incident : ledger.incidents()) {

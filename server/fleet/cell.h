@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "common/verdict.h"
+#include "proto/view_api.pb.h"
 #include "server/fleet/incident_log.h"
 #include "server/fleet/session.h"
 #include "server/fleet/shared_work.h"
@@ -46,6 +47,7 @@ class Cell {
   const std::optional<Labels>& SettledVariant() const;
   bool WantsRunners() const;
   std::size_t LiveSessions() const;
+  void AddActivity(Seconds now, pb::Activity& to) const;
 
   Seat Admit(const pb::RunStarted& started);
   // The request must be the session's next, and have passed CheckEvents.

@@ -15,7 +15,8 @@ void Cell::Apply(Session& session, const pb::Event& event, Seconds now) {
     const pb::PhaseStarted& started = event.phase_started();
     Session::Worker& worker = session.workers[started.worker()];
     worker.phase = started.phase();
-    worker.running = started.has_entry() ? session.numbers[started.entry()] : kNoEntry;
+    const EntryId entry = started.has_entry() ? session.numbers[started.entry()] : kNoEntry;
+    if (std::exchange(worker.running, entry) != entry) worker.since = now;
     if (work_) work_->pool().Began(session.seat, worker.running, now);
   } else if (event.has_files_found()) {
     OnFiles(session, event.files_found());

@@ -178,6 +178,15 @@ pb::Runner Fleet::Drain(const pb::DrainRequest& request) {
   return ReadRunner(store_.db, request.name());
 }
 
+pb::Activity Fleet::GetActivity(const pb::RunRequest& request) const {
+  const RowId run = FindRun(store_.db, request.key());
+  pb::Activity activity;
+  for (const Loaded& loaded : std::views::values(cells_)) {
+    if (loaded.cell.facts().run == run) loaded.cell.AddActivity(now_, activity);
+  }
+  return activity;
+}
+
 void Fleet::Tick(Seconds elapsed) {
   // Nobody is blamed for silence while the server itself could not run.
   now_ += std::min(elapsed, Seconds(1));

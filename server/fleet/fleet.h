@@ -29,6 +29,7 @@ class Fleet {
   pb::Run Cancel(const pb::RunRequest& request);
   pb::Run Prioritize(const pb::PrioritizeRequest& request);
   pb::Runner Drain(const pb::DrainRequest& request);
+  pb::Activity GetActivity(const pb::RunRequest& request) const;
 
   // `elapsed` is the time since the last tick.
   void Tick(Seconds elapsed);

@@ -28,6 +28,7 @@ struct Session {
   struct Worker {
     pb::Phase phase = pb::PHASE_UNSPECIFIED;
     EntryId running = kNoEntry;
+    Seconds since{0};  // When it was first heard to be running that.
     EntryId last_finished = kNoEntry;
     std::optional<std::uint64_t> blamed;  // The test of an incident whose attempt is yet to come.
   };

@@ -11,11 +11,9 @@
 namespace torchdog::http {
 namespace {
 
-// Bodies hold what tests printed, so no browser may run, frame, embed or keep one.
+// Bodies hold what tests printed, so no browser may embed or keep one, or guess its type.
 constexpr std::string_view kUsualHeaders =
     "Cache-Control: no-store\r\n"
-    "Content-Security-Policy: default-src 'none'; base-uri 'none'; form-action 'none'; "
-    "frame-ancestors 'none'\r\n"
     "Cross-Origin-Resource-Policy: same-origin\r\n"
     "Referrer-Policy: same-origin\r\n"
     "X-Content-Type-Options: nosniff\r\n";
@@ -57,6 +55,10 @@ std::string Serialize(const Response& response, bool keep_alive, bool with_body)
       "HTTP/1.1 {} {}\r\nContent-Type: {}\r\nContent-Length: {}\r\nConnection: {}\r\n{}",
       response.status, ReasonPhrase(response.status), response.content_type, response.body.size(),
       keep_alive ? "keep-alive" : "close", kUsualHeaders);
+  bytes += fmt::format(
+      "Content-Security-Policy: {}; base-uri 'none'; form-action 'none'; frame-ancestors "
+      "'none'\r\n",
+      response.policy);
   for (const auto& [name, value] : response.headers)
     bytes += fmt::format("{}: {}\r\n", name, value);
   bytes += "\r\n";

@@ -28,6 +28,8 @@ struct Response {
   std::string content_type = "application/json";
   std::string body;
   std::map<std::string, std::string> headers;
+  // What a browser may load and run for it. No response may be framed, or send a form.
+  std::string policy = "default-src 'none'";
 };
 
 // {"error": message}

@@ -5,19 +5,14 @@
 #include <nlohmann/json.hpp>
 
 #include "common/json.h"
-#include "embedded/pages.h"
 #include "server/http/binding.h"
+#include "server/http/dashboard.h"
 #include "server/http/guards.h"
 #include "server/http/openapi.h"
 #include "server/http/prometheus.h"
 
 namespace torchdog::http {
 namespace {
-
-Response IndexPage() {
-  return {.content_type = "text/html; charset=utf-8",
-          .body = std::string(embedded::Pages().at("index.html"))};
-}
 
 Response OpenApiPage() {
   static const std::string kDocument = OpenApi(Service::Methods());
@@ -33,12 +28,15 @@ Response ToResponse(const Answer& answer) {
 
 Router::Router(Service& service, Access& access, MetricSource metrics)
     : service_(service), access_(access), metrics_(std::move(metrics)) {
-  routes_ = {{.verb = "GET", .path = "/", .page = IndexPage},
-             {.verb = "GET", .path = "/api/v1/openapi.json", .page = OpenApiPage},
+  routes_ = {{.verb = "GET", .path = "/api/v1/openapi.json", .page = OpenApiPage},
              {.verb = "GET", .path = "/healthz", .page = [this] { return Health(); }},
              {.verb = "GET", .path = "/metrics", .role = Role::kRead, .page = [this] {
                 return Metrics();
               }}};
+  for (auto& [path, page] : DashboardPages()) {
+    routes_.push_back(
+        {.verb = "GET", .path = path, .page = [page = std::move(page)] { return page; }});
+  }
   for (const Service::Method& method : Service::Methods()) {
     if (!method.verb.empty()) routes_.push_back({method.verb, method.path, method.role, &method});
   }

@@ -1,1 +1,1 @@
-torchdog_library(service SOURCES service.cc USES fleet triage)
+torchdog_library(service SOURCES service.cc USES fleet triage views)

@@ -11,6 +11,7 @@
 #include "server/store/schema.h"
 #include "server/store/writer.h"
 #include "server/triage/triage.h"
+#include "server/views/views.h"
 
 namespace torchdog {
 namespace {
@@ -60,6 +61,15 @@ Handler Change(const char* name, Result (Fleet::*change)(const Request&), Role r
           .change = Parsing<Request, Result, Fleet>(change)};
 }
 
+// A question about what only the fleet knows.
+template <typename Result, typename Request>
+Handler Watch(const char* name, Result (Fleet::*query)(const Request&) const, const char* path,
+              const char* summary) {
+  return {.method = {name, Role::kRead, "GET", path, summary, &Request::default_instance(),
+                     &Result::default_instance()},
+          .change = Parsing<Request, Result, Fleet>(query)};
+}
+
 const std::vector<Handler>& Handlers() {
   static const std::vector<Handler> kHandlers = {
       Read("ListRuns", ListRuns, "/api/v1/runs", "Runs, the newest first"),
@@ -77,6 +87,15 @@ const std::vector<Handler>& Handlers() {
       Read("GetIncident", GetIncident, "/api/v1/incidents/{id}", "All of an incident"),
       Read("GetSnapshot", GetSnapshot, "/api/v1/incidents/{id}/snapshot",
            "An incident's stacks, as in snapshot.json"),
+      Read("GetIncidentView", GetIncidentView, "/api/v1/incidents/{id}/view",
+           "For the dashboard: an incident, with the weight of each frame"),
+      Read("GetSheet", GetSheet, "/api/v1/cells/{cell}/sheet",
+           "For the dashboard: a cell's results, by column"),
+      Read("ListNightlies", ListNightlies, "/api/v1/nightlies",
+           "For the dashboard: each ROCm version's latest cells"),
+      Read("Search", Search, "/api/v1/search", "For the dashboard: tests and runs by name"),
+      Watch("GetActivity", &Fleet::GetActivity, "/api/v1/runs/{key}/activity",
+            "The tests that are running now, and which are overdue"),
       Read("ListVariants", ListVariants, "/api/v1/variants",
            "The variants that have been run, in version order"),
       Read("ListProblems", ListProblems, "/api/v1/problems",

@@ -69,11 +69,13 @@ def test_errors_say_what_is_wrong(server):
 def test_the_front_page_health_and_metrics(server):
     assert server.get("/healthz") == {"status": "ok"}
     page = server.request("GET", "/")
-    for link in re.findall(r'href="(.*?)"', page.body):
-        assert server.request("GET", f"/{link}").status == 200
+    links = re.findall(r'(?:href|src)="(.*?)"', page.body)
+    assert {server.request("GET", link).status for link in links} == {200}
+    assert server.request("GET", "/runs/a%2Fb?tab=tests").body == page.body
     assert page.headers["Content-Type"].startswith("text/html")
     assert page.headers["X-Content-Type-Options"] == "nosniff"
     assert "default-src 'none'" in page.headers["Content-Security-Policy"]
+    assert "script-src" not in server.request("GET", "/healthz").headers["Content-Security-Policy"]
 
     server.request("GET", "/nothing")
     metrics = server.request("GET", "/metrics").body
