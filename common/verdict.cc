@@ -46,7 +46,15 @@ Verdict JudgeCommands(const Ledger& ledger, const std::string& stopped) {
   const bool red = std::ranges::any_of(ledger.incidents(), [&](const Ledger::Incident& incident) {
     return incident.summary.kind() == pb::Incident::KIND_INFRA || IsRed(ledger, incident.summary);
   });
-  return {red ? kExitRed : kExitGreen, stopped};
+  if (red) return {kExitRed, stopped};
+  // An entry excuses its own test, and not those that died with it.
+  const bool muted = std::ranges::any_of(ledger.incidents(), [](const Ledger::Incident& incident) {
+    return incident.summary.has_cover();
+  });
+  if (const std::size_t not_run = ledger.Counts()[pb::OUTCOME_NOT_RUN]; muted && not_run > 0) {
+    return {kExitIncomplete, Plural(not_run, "test") + " did not run"};
+  }
+  return {kExitGreen, stopped};
 }
 
 }  // namespace

@@ -115,7 +115,8 @@ std::vector<ModelRow> Updated(std::vector<ModelRow> expected, std::span<const Mo
   for (const Model& model : models) {
     if (!model.IsNews()) continue;
     // PyTorch's checks need a number, and its benchmarks write 0 where they have none.
-    const Score score{model.actual->accuracy, model.actual->graph_breaks.value_or(0)};
+    const auto before = model.expected ? model.expected->graph_breaks.value_or(0) : 0;
+    const Score score{model.actual->accuracy, model.actual->graph_breaks.value_or(before)};
     if (model.finding == Finding::kNew) {
       InsertInOrder(expected, {model.name, score});
     } else {

@@ -45,6 +45,13 @@ Labels LabelsFor(const Settings& settings) {
   return labels;
 }
 
+// PyTorch has a rocm/ folder of files with the same names, whose models have a history of their
+// own.
+std::string SuiteOf(const std::string& expected) {
+  const Path path = fs::absolute(expected).lexically_normal();
+  return (path.parent_path().filename() == "rocm" ? "rocm/" : "") + path.stem().string();
+}
+
 // Where a link leads, since a rename would replace the link itself.
 Path UpdateTarget(const std::string& path, const std::vector<std::string>& results) {
   std::error_code error;
@@ -76,6 +83,12 @@ class Checker {
     CompareResults();
     NameRun();
     if (Has("--update")) target_ = UpdateTarget(arguments.Last("--update"), check_.paths);
+    if (std::error_code error; target_ && !settings_.overwrite && fs::exists(*target_, error) &&
+                               !fs::equivalent(*target_, expected_path_, error)) {
+      throw UsageError(
+          fmt::format("--update {} is not the expected file; to replace it, add --overwrite",
+                      arguments.Last("--update")));
+    }
     if (!settings_.server.empty()) client_.emplace(AddressOf(settings_));
   }
 
@@ -120,13 +133,19 @@ class Checker {
              !(model.actual->graph_breaks && model.expected->graph_breaks);
     });
     if (uncounted == 0) return;
-    warnings_.push_back(fmt::format("graph breaks were not compared for {}: a file has no count",
-                                    Plural(static_cast<std::size_t>(uncounted), "model")));
+    const std::string gap =
+        fmt::format("graph breaks were not compared for {}: a file has no count",
+                    Plural(static_cast<std::size_t>(uncounted), "model"));
+    if (Has("--strict") && check_.cut_short.empty()) {
+      check_.cut_short = gap;
+    } else {
+      warnings_.push_back(gap);
+    }
   }
 
   void NameRun() {
     const Clock::time_point written = LastWritten(arguments_.operands);
-    check_.suite = arguments_.Last("--suite", Path(expected_path_).stem().string());
+    check_.suite = arguments_.Last("--suite", SuiteOf(expected_path_));
     CheckName("the suite's name", check_.suite);
     check_.key = settings_.run.empty() ? KeyFor(written) : settings_.run;
     check_.labels = LabelsFor(settings_);

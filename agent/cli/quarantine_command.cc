@@ -62,10 +62,15 @@ class QuarantineTask {
     entry.set_reason(arguments_.Last("--reason"));
     entry.set_link(arguments_.Last("--link"));
     if (const auto expiry = Expiry("30d")) entry.set_expires_at(*expiry);
-    if (Has("--probe-every")) entry.set_probe_every(Count("--probe-every", 0));
+    SetProbing(entry);
     if (Has("--release-after")) entry.set_release_after(Count("--release-after", 1));
     quarantine::Normalize(entry);
     const bool replaces = std::ranges::count(Entries(), entry.id(), &quarantine::Entry::id) > 0;
+    if (replaces && !Has("--id")) {
+      throw UsageError(fmt::format(
+          "the entry {0} is for the same already. Extend it, or replace it with --id {0}",
+          entry.id()));
+    }
     return Report(replaces ? "Replaced" : "Added", store_->Add({entry}));
   }
 
@@ -75,6 +80,7 @@ class QuarantineTask {
       quarantine::Entry& entry = entries.emplace_back(status.entry());
       entry.clear_expires_at();
       if (const auto expiry = Expiry("30d")) entry.set_expires_at(*expiry);
+      SetProbing(entry);
     }
     return Report("Extended", store_->Add(entries));
   }
@@ -110,6 +116,16 @@ class QuarantineTask {
       for (const auto& text : found.warnings()) change.add_warnings(ValidUtf8(path) + ": " + text);
     }
     known.erase(known.begin(), known.begin() + before);
+    bool is_probed = false;
+    for (quarantine::Entry& entry : known) {
+      if (entry.action() != quarantine::Entry::ACTION_SKIP) continue;
+      SetProbing(entry);
+      is_probed = is_probed || !entry.has_probe_every();
+    }
+    if (is_probed) {
+      change.add_warnings(
+          "skipped tests will be tried in one run of 10; --probe-every changes that");
+    }
     if (!known.empty()) change.MergeFrom(store_->Add(known));
     return Report("Added", change);
   }
@@ -158,6 +174,10 @@ class QuarantineTask {
       return static_cast<std::uint32_t>(
           ToCount(text == "never" ? "0" : text, least, quarantine::kLargestCount));
     });
+  }
+
+  void SetProbing(quarantine::Entry& entry) const {
+    if (Has("--probe-every")) entry.set_probe_every(Count("--probe-every", 0));
   }
 
   // What the new entry covers, and where.
@@ -273,7 +293,8 @@ std::vector<Flag> QuarantineActionFlags() {
           {"--expires", "WHEN",
            "add, extend, import: 2027-01-31, 6w or never (default: 30d; 90d to import)"},
           {"--id", "NAME", "add: a name for the entry, or the entry to replace"},
-          {"--probe-every", "N", "add: try a skipped test in one run of N (default: 10), or never"},
+          {"--probe-every", "N",
+           "add, extend, import: try a skipped test in one run of N (default: 10), or never"},
           {"--release-after", "N", "add: propose release after N passes in a row (default: 5)"},
           {"--ready", "", "release: every entry that has passed often enough"},
           {"--format", "NAME", "export: yaml (default), therock, pytorch or pytorch-condensed"}};

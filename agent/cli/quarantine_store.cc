@@ -7,6 +7,7 @@
 #include <set>
 
 #include "agent/cli/options.h"
+#include "agent/os/file_lock.h"
 #include "agent/supervisor/quarantine_history.h"
 #include "common/quarantine/file.h"
 #include "common/text.h"
@@ -35,6 +36,10 @@ class QuarantineInFile : public QuarantineStore {
  public:
   QuarantineInFile(std::string path, bool may_create) : path_(std::move(path)) {
     std::error_code ignored;
+    // An edit replaces the file, so it is the folder that keeps two from losing each other's.
+    const Path folder =
+        std::filesystem::weakly_canonical(std::filesystem::absolute(path_), ignored).parent_path();
+    if (std::filesystem::is_directory(folder, ignored)) lock_.emplace(folder, Seconds(30));
     if (may_create && !std::filesystem::exists(path_, ignored)) return;
     entries_ = ReadQuarantineFile(path_);
     text_ = ReadInput(path_);
@@ -67,6 +72,8 @@ class QuarantineInFile : public QuarantineStore {
 
  private:
   void Edit(const std::function<void()>& change) const {
+    if (lock_ && lock_->is_taken_by_another())
+      throw MachineError("another process is editing " + path_);
     try {
       change();
     } catch (const UsageError& error) {
@@ -78,6 +85,7 @@ class QuarantineInFile : public QuarantineStore {
   }
 
   std::string path_;
+  std::optional<FileLock> lock_;
   std::string text_;
   std::vector<quarantine::Entry> entries_;
 };

@@ -3,13 +3,15 @@
 #include <memory>
 
 #include "agent/os/file.h"
+#include "common/duration.h"
 
 namespace torchdog {
 
 // Tells other processes that a file is in use, until it is destroyed or the process dies.
 class FileLock {
  public:
-  explicit FileLock(const Path& path);  // It makes the file if need be. Throws MachineError.
+  // Of a folder, or of a file that it makes if need be. Throws MachineError.
+  explicit FileLock(const Path& path, Seconds patience = Seconds(0));
   ~FileLock();
 
   // False on a file system that has no locks, since that alone must stop nothing.

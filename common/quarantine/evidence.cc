@@ -129,7 +129,7 @@ void Gatherer::Add(std::string_view test, pb::Outcome outcome, const Signatures&
     // Another bug may have ended the test before it could meet this one.
     const bool otherwise = HasFailed(outcome) && entry.has_signature() &&
                            std::ranges::count(signatures(), entry.signature()) == 0;
-    Count(place, test, otherwise ? pb::OUTCOME_SKIPPED : outcome);
+    Count(place, test, otherwise ? pb::OUTCOME_NOT_RUN : outcome);
   }
 }
 
@@ -205,7 +205,9 @@ Status Summarize(const Entry& entry, const Evidence& evidence) {
   }
   status.set_matches_nothing(std::cmp_equal(status.unmatched_size(), subjects.size()));
   AddCases(evidence, status);
-  status.set_ready_to_release(status.passes_in_a_row() >= ReleaseAfter(entry));
+  // A pattern that has matched nothing may be of a test that another shard has.
+  status.set_ready_to_release(status.unmatched().empty() &&
+                              status.passes_in_a_row() >= ReleaseAfter(entry));
   return status;
 }
 

@@ -64,8 +64,12 @@ TestPattern TestPattern::OfTests(const std::string& text) {
   pattern.needle_ = Uppercase(std::string(LongestLiteral(glob)));
 
   const bool has_path = file.find('/') != std::string::npos || file.ends_with(".py");
+  // "test_conv*" must not take in all of test_convolution.py.
+  const bool is_of_names =
+      !has_path && rest.empty() && glob != "*" && glob.find_first_of("*?") != std::string::npos;
   for (const char* below : {"", "::*", "[*", "/*"}) {
-    pattern.globs_.push_back((pattern.from_test_folder_ ? "test/" : "") + glob + below);
+    if (!is_of_names)
+      pattern.globs_.push_back((pattern.from_test_folder_ ? "test/" : "") + glob + below);
     if (!has_path) pattern.globs_.push_back("*::" + glob + below);
   }
   return pattern;

@@ -9,6 +9,7 @@
 #include <cmath>
 #include <numeric>
 #include <optional>
+#include <ranges>
 
 #include "common/text.h"
 
@@ -282,8 +283,8 @@ class Search {
     const auto count = static_cast<std::size_t>(std::ranges::count(choice.taken, true));
     if (count == 0) return std::nullopt;
     if (column.kind >= Factors::Kind::kVersion) {
-      std::fill(std::ranges::find(choice.taken, true),
-                std::find(choice.taken.rbegin(), choice.taken.rend(), true).base(), true);
+      const auto end = std::ranges::find(std::views::reverse(choice.taken), true).base();
+      std::fill(std::ranges::find(choice.taken, true), end, true);
       return choice;
     }
     // A list of one value for each session would explain anything.

@@ -181,6 +181,20 @@ def test_a_spreadsheets_file_reads_the_same(bench, encoding):
 def test_graph_breaks_that_cannot_be_compared_are_pointed_out(bench):
     bench.results.write_text("name,accuracy\nowl,pass\n")
     assert "graph breaks were not compared for 1 model" in bench.check().output
+    assert bench.check("--strict").status == 3
+
+
+def test_an_update_does_not_replace_another_file_unasked(bench):
+    other = bench.project.write("other.csv", "kept")
+    bench.ran("owl,pass,0")
+    assert (bench.check("--update", other).status, other.read_text()) == (2, "kept")
+    assert bench.check("--update", other, "--overwrite").status == 0
+
+
+def test_rocms_expected_file_is_another_suite(bench):
+    bench.ran("owl,pass,0")
+    path = bench.project.write("rocm/models.csv", expected_text("owl,pass,0"))
+    assert bench.report("--expected", path)["suite"] == "rocm/models"
 
 
 @pytest.mark.parametrize(

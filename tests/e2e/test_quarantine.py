@@ -4,7 +4,7 @@ import ast
 import json
 
 import pytest
-from harness import ROOT
+from harness import ROOT, TORCHDOG
 
 FILE = ["--quarantine", "q.yaml"]
 MIXED = """
@@ -192,6 +192,34 @@ def test_exec_mutes_incidents_but_keeps_its_commands_status(project):
     muted = status(*FILE, ending="exit 0")
     assert (muted.status, muted.incident["quarantine"]["how"]) == (0, "muted")
     assert status(*FILE, ending="exit 7").status == 7
+    pytest_line = f"{project.python} -m pytest -k 'test_crashes or test_last'"
+    assert status(*FILE, ending="exit 0").status == 3
+
+
+def test_an_entry_is_not_ready_while_one_of_its_tests_is_unseen(project):
+    project.write("test_a.py", SWITCHED)
+    add(project, "test_well", "test_b.py::test_hangs", "--id", "a", "--release-after", "1")
+    project.run(*FILE)
+    assert (statuses(project)["a"]["passes"], statuses(project)["a"]["ready_to_release"]) == (
+        1,
+        False,
+    )
+
+
+def test_adding_a_test_again_keeps_its_entry(project):
+    add(project, "test_kill", "--skip")
+    assert "--id" in quarantine(project, "add", "test_kill", "--reason", "Still", status=2)
+    (name,) = statuses(project)
+    quarantine(project, "extend", name, "--probe-every", "never")
+    entry = statuses(project)[name]["entry"]
+    assert (entry["action"], entry["probe_every"]) == ("skip", 0)
+
+
+def test_edits_at_the_same_time_are_all_kept(project):
+    words = [TORCHDOG, "quarantine", "add", *FILE, "--reason=Broken"]
+    editors = [project.spawn(*words, f"test_{number}") for number in range(8)]
+    assert [editor.wait().status for editor in editors] == [0] * 8
+    assert len(statuses(project)) == 8
 
 
 def test_a_skip_list_skips_what_its_expression_would_deselect(project):

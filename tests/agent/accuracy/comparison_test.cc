@@ -77,7 +77,7 @@ TEST(AccuracyComparison, AnUpdateTakesOnlyWhatIsKnown) {
               expected);
   models.at(2).recent = {.flaky = true};
   EXPECT_EQ(FormatExpected(Updated(expected, models)),
-            FormatExpected(RowsOf("zebra,pass,1\nant,pass,0\nbroke,timeout,0\nflaky,pass,1\n"
+            FormatExpected(RowsOf("zebra,pass,1\nant,pass,0\nbroke,timeout,4\nflaky,pass,1\n"
                                   "gone,OOM,0\nhare,pass,6\ntwice,pass,2\nvague,pass,3\n"
                                   "young,pass,5")));
 }

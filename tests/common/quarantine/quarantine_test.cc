@@ -23,8 +23,9 @@ TEST(QuarantinePattern, NamesAnyPartOfAnId) {
         "test_b?g", "*big*", "./nn/test_conv.py::TestConv", "test_big[a/b::c]", "*"}) {
     EXPECT_TRUE(PatternCovers(pattern, test)) << pattern;
   }
-  for (const char* pattern : {"test_bi", "big", "test_conv", "Conv", "n/", "test_big[a]",
-                              "TEST_BIG", "other/test_conv.py", "test/test_conv.py"}) {
+  for (const char* pattern :
+       {"test_bi", "big", "test_conv", "test_conv*", "Conv", "n/", "test_big[a]", "TEST_BIG",
+        "other/test_conv.py", "test/test_conv.py"}) {
     EXPECT_FALSE(PatternCovers(pattern, test)) << pattern;
   }
 }
