@@ -119,7 +119,9 @@ class SuiteReader {
     const std::string_view name = AttributeOf(test_case, "NAME");
     const std::string_view file = AttributeOf(test_case, "FILE");
     if (name.empty()) {
-      account_.incomplete = "pytest was interrupted before it wrote its XML";
+      // xdist leaves one in the middle for a worker that it has replaced.
+      if (test_case.next_sibling().empty())
+        account_.incomplete = "pytest was interrupted before it wrote its XML";
       return;
     }
     Try last{.outcome = pb::OUTCOME_PASSED, .duration_s = DurationOf(test_case)};

@@ -60,6 +60,9 @@ bool LogReader::ReadSessionLine(std::string_view line) {
     timeline_.EndSession(*totals);
   } else if (BannerText(line, '!') == "KeyboardInterrupt") {
     timeline_.Interrupt();
+  } else if (line.starts_with("INTERNALERROR>") ||
+             BannerText(line, '!').starts_with("_pytest.outcomes.Exit")) {
+    account_.incomplete = "pytest stopped before the end of its tests";
   } else if (Has(line, "] node down: ") && Match(line, kLost, &word)) {
     timeline_.LoseWorker(word);
   } else if (!timeline_.in_session()) {
@@ -137,7 +140,7 @@ bool LogReader::ReadMarks(std::string_view line) {
 // Each model is a test, named as `torchdog accuracy` names it.
 bool LogReader::ReadModelLine(std::string_view line) {
   static const RE2 kExpected(
-      R"(check_(?:accuracy|graph_breaks)\.py .*--expected[ =]\S*?([\w-]+)\.csv)");
+      R"(check_(?:accuracy|graph_breaks)\.py .*--expected[ =]\S*?((?:\brocm/)?[\w-]+)\.csv)");
   if (std::string suite; Has(line, "--expected") && Match(line, kExpected, &suite)) {
     model_file_ = "accuracy/" + suite;
     return true;

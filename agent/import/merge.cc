@@ -71,7 +71,8 @@ std::optional<std::pair<std::size_t, double>> Fit(const Account& job, const Acco
   if (file.is_log ? !AreLogsOfOneJob(job, file, shared) : shared > 0 && other_host)
     return std::nullopt;
   // pytest's XML may have a local time, which cannot be compared with a log's.
-  if (gap_s > kLongestGapS && (!job.is_log || shared == 0)) return std::nullopt;
+  constexpr double kWidestZoneS = 14 * 3600;
+  if (gap_s > kLongestGapS + (job.is_log && shared > 0 ? kWidestZoneS : 0)) return std::nullopt;
   return std::pair(shared, -gap_s);
 }
 

@@ -98,12 +98,22 @@ std::optional<TestLine> ParseXdistLine(std::string_view line) {
 std::optional<TestLine> ParsePytestLine(std::string_view line) {
   line = Trim(line);
   if (line.starts_with("[gw")) return ParseXdistLine(line);
-  const std::optional<std::string> id = TakeId(line);
+  std::optional<std::string> id = TakeId(line);
+  // Native output may come before it, or its folder may have a space.
+  if (const std::size_t file_end = line.find(".py::");
+      !id && line.ends_with("%]") && file_end != std::string_view::npos) {
+    line.remove_prefix(line.rfind(' ', file_end) + 1);
+    id = TakeId(line);
+  }
   if (!id) return std::nullopt;
   // An inherited test is followed by the file that defines it.
   if (line.starts_with("<- ")) line = Trim(line.substr(std::min(line.find(' ', 3), line.size())));
   TestLine parsed{.id = *id, .result = LeadingResult(line), .bare = line.empty()};
   if (!parsed.result) parsed.result = ParsePytestResult(line);
+  // Or straight after its result.
+  static const RE2 kGlued(R"(^(PASSED|SKIPPED|FAILED)[^\s:.,!])");
+  if (std::string word; !parsed.result && Match(line, kGlued, &word))
+    parsed.result = ResultOfWord(word, "");
   return parsed;
 }
 

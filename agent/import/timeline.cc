@@ -48,6 +48,8 @@ void Timeline::OpenSession() {
   last_of_worker_.clear();
   lost_.clear();
   marked_.clear();
+  failed_.clear();
+  unexplained_death_.reset();
   marked_file_.clear();
   named_ = failures_ = 0;
   parallel_ = listing_ = interrupted_ = totalled_ = explained_ = false;
@@ -109,6 +111,13 @@ bool Timeline::FinishTest(const TestLine& line) {
   }
   if (result.subtest) subfailed_ = IsFailure(result.outcome) ? line.id : subfailed_;
   if (result.subtest && subfailed_ != line.id) return false;
+
+  // Two folders can give one id, and the other's pass is no retry.
+  if (IsFailure(result.outcome) && !result.rerun) failed_.insert(line.id);
+  if (!IsFailure(result.outcome) && failed_.contains(line.id)) {
+    ++named_;
+    return false;
+  }
 
   // An error in teardown follows the test's own result.
   std::vector<Try>& tries = account_.Enter(line.id).tries;

@@ -85,6 +85,7 @@ class Timeline {
   void Moved();
 
   void Conclude(const Ending& ending);
+  void RetractDeath();
   void ConcludeCut(const Ending& ending);
   void ConcludeDeath(const Ending& ending);
   void ConcludeUnannounced(const Ending& ending);
@@ -117,6 +118,7 @@ class Timeline {
   std::map<std::string, std::string> last_of_worker_;
   std::map<std::string, std::size_t> lost_;  // Each lost worker's finding, until its test is named.
   std::map<std::string, pb::Outcome> marked_;  // The files that have only marks.
+  std::set<std::string> failed_;               // In this session, and not to be run again.
   std::string marked_file_;
   std::string subfailed_;
   std::size_t named_ = 0;  // These two count the session's results.
@@ -136,6 +138,7 @@ class Timeline {
   bool explained_ = false;        // An incident accounts for all endings until the next activity.
   bool cut_ = false;              // The job's own end has been accounted for.
   std::optional<std::size_t> hang_;
+  std::optional<std::size_t> unexplained_death_;  // A finding that has only an exit status.
   bool has_steps_ = false;
   std::string failed_step_;
   std::optional<Words> error_of_step_;

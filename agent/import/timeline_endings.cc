@@ -71,6 +71,7 @@ void Timeline::End(const Ending& ending) {
 }
 
 void Timeline::Conclude(const Ending& ending) {
+  if (ending.kind == Ending::kCancelled || ending.kind == Ending::kRunnerLost) RetractDeath();
   const bool was_idle = stage_ == Stage::kIdle;
   if (cut_) {
     RefineHang();
@@ -92,11 +93,24 @@ void Timeline::Conclude(const Ending& ending) {
     ConcludeUnannounced(ending);
   }
   // A cancelled pytest may still be printing.
-  if (ending.kind == Ending::kCancelled && ending.of_step) return;
+  if (ending.kind == Ending::kCancelled && ending.of_step && cut_) return;
   if (!was_idle) stage_ = Stage::kGone;
   running_.clear();
   interrupted_ = false;
   dump_.Clear();
+}
+
+// A runner that is shutting down may report its step's exit status before it says why.
+void Timeline::RetractDeath() {
+  constexpr double kAtOnceS = 5;
+  const std::optional<std::size_t> death = std::exchange(unexplained_death_, {});
+  if (!death || *death + 1 != account_.findings.size()) return;
+  const Finding& finding = account_.findings.back();
+  if (silence_.now() - finding.time > kAtOnceS) return;
+  if (!finding.incident.test().empty()) account_.Enter(finding.incident.test()).tries.pop_back();
+  account_.findings.pop_back();
+  explained_ = false;
+  stage_ = Stage::kTesting;
 }
 
 void Timeline::ConcludeCut(const Ending& ending) {
@@ -120,7 +134,10 @@ void Timeline::ConcludeDeath(const Ending& ending) {
   } else if (IsBusy() && !killed && dump_.cause() == StackDump::Cause::kSlow) {
     TimeOut("faulthandler's timeout ended the process.");
   } else if (killed || (IsBusy() && (!running_.empty() || (failures_ == 0 && ending.failed())))) {
+    const std::size_t findings = account_.findings.size();
     Crash(ending.how, Quoting(ending));
+    const bool may_be_asked = (!killed || ending.how == "SIGKILL") && silence_.now() != 0;
+    if (may_be_asked && account_.findings.size() > findings) unexplained_death_ = findings;
   } else if (stage_ == Stage::kIdle && ending.failed() && !ending.of_step && !file().empty()) {
     Record(file(), {.outcome = pb::OUTCOME_ERROR}).said =
         account_.Keep(error_.words().value_or(Words{last_line_}));
@@ -263,7 +280,10 @@ void Timeline::Locate(Finding& finding) const {
     incident.set_test(last_);
     incident.set_after_test(before != nullptr && !before->tries.empty() ? before->id : "");
   } else if (in_test && (!over || !totalled_)) {
-    const std::string id = fmt::format("{}::{}", FileOfFrame(frame->file()), frame->function());
+    std::string id = fmt::format("{}::{}", FileOfFrame(frame->file()), frame->function());
+    // The next parameters of the last test are in its class.
+    const bool has_more = NameOfTest(last_).starts_with(frame->function() + "[");
+    if (has_more) id = last_.substr(0, last_.size() - NameOfTest(last_).size()) + frame->function();
     finding.named_by_stack = id != last_;
     if (finding.named_by_stack) incident.set_test(id);
   } else if (over) {

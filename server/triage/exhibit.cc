@@ -44,7 +44,7 @@ void Introduce(Database& db, std::int64_t problem, pb::Problem& to) {
                     WHERE id = (SELECT max(id) FROM attempts WHERE signature = ?))",
                  problem)) {
     const auto attempt = Unpacked<pb::Attempt>(std::get<Blob>(*row));
-    const std::string& headline = std::get<std::string>(*row);
+    const auto& headline = std::get<std::string>(*row);
     to.set_kind("failure");
     to.set_headline(headline.empty() ? "A failure without a message" : OneLine(headline));
     if (!attempt.family().empty()) to.set_family(attempt.family());

@@ -43,6 +43,57 @@ TEST(ImportedLog, AJobCutOffWhileMovingBlamesNoTest) {
   }
 }
 
+TEST(ImportedLog, AShutdownExplainsTheExitStatusJustBeforeIt) {
+  const std::string exit =
+      Stamped("05:00:20", "a.py::three\n##[error]Process completed with exit code 137.");
+  const std::string shutdown = "##[error]The runner has received a shutdown signal.";
+  const Imported run(EarlyTests() + exit + Stamped("05:00:20", shutdown));
+  EXPECT_EQ(run.Incidents(), "infra call after a.py::two");
+  EXPECT_EQ(run.Outcomes(), "a.py::one passed, a.py::two skipped, a.py::three not_run");
+  EXPECT_THAT(Imported(EarlyTests() + exit + Stamped("05:09:00", shutdown)).Incidents(),
+              ::testing::StartsWith("crash call in a.py::three"));
+}
+
+TEST(ImportedLog, ACrashThatACancellationFollowsCountsOnce) {
+  const std::string crash =
+      Stamped("05:00:01", "a.py::three Fatal Python error: Segmentation fault");
+  EXPECT_EQ(Imported(EarlyTests() + crash + Stamped("05:01:00", kCancelledLine)).Incidents(),
+            "crash call in a.py::three after a.py::two");
+}
+
+TEST(ImportedLog, NeitherAStrayLineNorASlowTestHidesALongSilence) {
+  for (const std::string& middle :
+       {Stamped("10:57:00", "UserWarning: x"), Stamped("05:40:00", "a.py::two SKIPPED")}) {
+    const Imported run(EarlyTests() + middle +
+                       Stamped(middle.ends_with("x\n") ? "11:00:00" : "06:50:00", kCancelledLine));
+    EXPECT_EQ(run.Incidents(), "hang call after a.py::two") << middle;
+  }
+}
+
+TEST(ImportedLog, NativeOutputBesideAResultLosesNothing) {
+  const Imported glued(Stamped("05:00:00", "a.py::one PASSEDMIOpen(HIP): Warning") +
+                       Stamped("11:00:00", kCancelledLine));
+  EXPECT_EQ(glued.Incidents(), "hang call after a.py::one");
+  for (const std::string before : {"MIOpen: warn ", "C:/Program Files/torch/test/"}) {
+    EXPECT_EQ(Imported(before + "a.py::one FAILED [ 50%]\na.py::two PASSED [100%]\n").Outcomes(),
+              "a.py::one failed, a.py::two passed");
+  }
+}
+
+TEST(ImportedLog, PytestThatStopsEarlyIsNotGreen) {
+  for (const std::string why : {"INTERNALERROR> KeyError", "!!! _pytest.outcomes.Exit: gone !!!"}) {
+    EXPECT_EQ(Imported(TwoPassedThen(why + "\n== 1 passed, 1 skipped in 1.0s ==\n")).Status(), 3)
+        << why;
+  }
+}
+
+TEST(ImportedLog, APassOfTheSameIdInOneSessionIsNoRetry) {
+  const Imported run(
+      "a/test/u.py::x FAILED [ 50%]\nb/test/u.py::x PASSED [100%]\n== 1 failed, 1 passed in 1.0s "
+      "==\n");
+  EXPECT_EQ(run.Outcomes(), "u.py::x failed");
+}
+
 TEST(ImportedLog, ASilenceMustBeLongForItsLog) {
   const std::string slow =
       Stamped("05:00:00", "a.py::one PASSED") + Stamped("05:20:00", "a.py::two PASSED");

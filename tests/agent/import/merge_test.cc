@@ -35,6 +35,20 @@ TEST(ImportedJUnit, BothShapesOfRerunsReadAlike) {
   }
 }
 
+TEST(ImportedJUnit, AnotherMonthsPassIsNoRetry) {
+  const std::string log =
+      Stamped("05:00:00", "test_a.py::T::x FAILED [100%]\n= 1 failed in 1.0s =");
+  EXPECT_EQ(
+      Imported(FileTexts{log, XmlSuite(XmlCase("x"), "2026-02-01T05:00:00")}).ledger.runs().size(),
+      2);
+}
+
+TEST(ImportedJUnit, OnlyALastCaseWithoutANameMeansAnInterruption) {
+  const std::string nameless = R"(<testcase time="0.000"/>)";
+  EXPECT_EQ(Imported(XmlSuite(nameless + XmlCase("x"))).Status(), 0);
+  EXPECT_EQ(Imported(XmlSuite(XmlCase("x") + nameless)).Status(), 3);
+}
+
 TEST(ImportedJUnit, NoCutMakesAFailureAPassOrTheRunGreen) {
   const std::string xml =
       XmlSuite(XmlCase("x") + XmlCase("y", kXmlRerun) + XmlCase("y", kXmlFailure));
