@@ -104,7 +104,7 @@ struct Client::Connection {
   grpc::TemplatedGenericStub<Message, Message> stub;
 };
 
-Client::Client(const ServerAddress& address) : address_(address) {}
+Client::Client(ServerAddress address) : address_(std::move(address)) {}
 Client::~Client() = default;
 
 void Client::Exchange(const std::string& method, const Message& request, Message& reply,

@@ -22,7 +22,7 @@ ServerAddress AddressOf(const Settings& settings);
 
 class Client {
  public:
-  explicit Client(const ServerAddress& address);
+  explicit Client(ServerAddress address);
   ~Client();
 
   // `method` is one of proto/service.proto. Throws UsageError if the server refuses, and

@@ -34,7 +34,8 @@ Pool::Loss Pool::Lose(Seat seat, bool last_words) {
       loss.culprits.push_back(*running);
       Close(*running);
     } else {
-      doubts_[rest.front()] = {seat, running == rest.front(), last_words ? kUnjournalled : kUnheard};
+      doubts_[rest.front()] = {seat, running == rest.front(),
+                               last_words ? kUnjournalled : kUnheard};
     }
   }
   Leave(seat);
