@@ -232,7 +232,7 @@ Account ReadJUnit(std::string_view xml, const std::string& name) {
   }
   Account account;
   SuiteReader reader(account, parsed ? pugi::xml_node() : TornCase(document, sound));
-  reader.Read(document, 0);
+  reader.Read(document.root(), 0);
   if (!parsed) {
     reader.DoubtLast();
     if (account.tests().empty()) throw UsageError(fault);

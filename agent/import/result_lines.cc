@@ -49,10 +49,11 @@ std::optional<std::string> TakeId(std::string_view& text) {
     do {
       end = text.find(']', end);
       if (end == std::string_view::npos) return std::nullopt;
-    } while (++end < text.size() && text[end] != ' ' && text[end] != '\t');
+      ++end;
+    } while (end < text.size() && text[end] != ' ' && text[end] != '\t');
   }
   if (end > kLongestId || Has(":,", text.substr(end - 1, 1))) return std::nullopt;
-  const std::string id = IdOfNode(text.substr(0, end));
+  std::string id = IdOfNode(text.substr(0, end));
   text = Trim(text.substr(end));
   return id;
 }

@@ -115,7 +115,7 @@ void RunTestReader::Excuse(const std::string& id) {
   Test& test = account_.Enter(id);
   if (!test.HasFailed()) {
     timeline_.Record(id, {.outcome = pb::OUTCOME_FAILED});
-    std::rotate(test.tries.begin(), test.tries.end() - 1, test.tries.end());
+    std::ranges::rotate(test.tries, test.tries.end() - 1);
   }
   if (IsFailure(test.tries.back().outcome)) timeline_.Record(id, {.outcome = pb::OUTCOME_PASSED});
 }
