@@ -1,7 +1,7 @@
 // The page is web/src/report. Its data follows it, as elements of JSON that are written one by one.
 #include "agent/report/html.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
@@ -55,6 +55,7 @@ class HtmlWriter {
     }
     const pb::RunStarted& first = ledger_.runs().front().started;
     return {{"key", first.run_key()},
+            {"command", fmt::to_string(fmt::join(first.command(), " "))},
             {"status", record_.verdict.status},
             {"reason", record_.verdict.reason},
             {"labels", ledger_.Labels()},

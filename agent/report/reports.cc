@@ -7,6 +7,13 @@
 #include "common/json.h"
 
 namespace torchdog {
+namespace {
+
+Style StyleOf(const Ledger& ledger, const FrameRules& rules) {
+  return {.rules = &rules, .directory = ledger.runs().front().started.directory()};
+}
+
+}  // namespace
 
 void WriteIncident(const RunFolder& folder, std::size_t number, const pb::Incident& incident,
                    const FrameRules& rules) {
@@ -19,14 +26,13 @@ void WriteIncident(const RunFolder& folder, std::size_t number, const pb::Incide
   WriteFile(path / "incident.txt", FormatIncident(incident, {.rules = &rules}));
 }
 
-void WriteReports(const RunFolder& folder, const Ledger& ledger, const Verdict& verdict,
-                  const FrameRules& rules) {
+void WriteData(const RunFolder& folder, const Ledger& ledger, const Verdict& verdict,
+               const FrameRules& rules) {
   JournalReader journal(folder.Journal());
-  const Style style{.rules = &rules, .directory = ledger.runs().front().started.directory()};
+  const Style style = StyleOf(ledger, rules);
   const Record record{ledger, journal, verdict, style};
   WriteResults(record, folder.Results());
   WriteJUnit(record, folder.JUnit());
-  WriteHtml(record, folder.Html());
 
   std::size_t number = 0;
   for (const Ledger::Incident& incident : ledger.incidents()) {
@@ -36,6 +42,19 @@ void WriteReports(const RunFolder& folder, const Ledger& ledger, const Verdict& 
       WriteIncident(folder, number, record.Load(incident), rules);
     }
   }
+}
+
+void WritePage(const RunFolder& folder, const Ledger& ledger, const Verdict& verdict,
+               const FrameRules& rules) {
+  JournalReader journal(folder.Journal());
+  const Style style = StyleOf(ledger, rules);
+  WriteHtml({ledger, journal, verdict, style}, folder.Html());
+}
+
+void WriteReports(const RunFolder& folder, const Ledger& ledger, const Verdict& verdict,
+                  const FrameRules& rules) {
+  WriteData(folder, ledger, verdict, rules);
+  WritePage(folder, ledger, verdict, rules);
 }
 
 }  // namespace torchdog

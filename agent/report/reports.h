@@ -11,7 +11,13 @@ namespace torchdog {
 void WriteIncident(const RunFolder& folder, std::size_t number, const pb::Incident& incident,
                    const FrameRules& rules);
 
-// results.json, junit.xml, report.html and any incident's folder that is missing.
+// results.json, junit.xml and any incident's folder that is missing.
+void WriteData(const RunFolder& folder, const Ledger& ledger, const Verdict& verdict,
+               const FrameRules& rules);
+// report.html
+void WritePage(const RunFolder& folder, const Ledger& ledger, const Verdict& verdict,
+               const FrameRules& rules);
+// Both.
 void WriteReports(const RunFolder& folder, const Ledger& ledger, const Verdict& verdict,
                   const FrameRules& rules);
 

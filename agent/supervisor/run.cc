@@ -140,8 +140,14 @@ Verdict Run::Finish(int command_status) {
   recorder_.Record(std::move(event));
   recorder_.Flush();
   Verdict verdict = Judge(ledger());
-  WriteReports(folder_, ledger(), verdict, settings_.frames);
+  WriteData(folder_, ledger(), verdict, settings_.frames);
   if (upload_) FinishUpload();
+  // Last, since it is the largest, and a cancelled job has only seconds.
+  try {
+    WritePage(folder_, ledger(), verdict, settings_.frames);
+  } catch (const MachineError& error) {
+    console_.Notice(fmt::format("there is no report.html: {}", error.what()));
+  }
   console_.ShowSummary(ledger(), verdict, shared_summary_);
   return verdict;
 }

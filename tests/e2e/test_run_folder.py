@@ -39,6 +39,13 @@ def cases(root):
     }
 
 
+def test_a_page_that_cannot_be_written_costs_nothing_else(project):
+    project.write("test_a.py", "import os\ndef test_a(): os.mkdir('.out1/report.html')")
+    result = project.run()
+    assert (result.status, result.outcomes) == (0, {"test_a.py::test_a": "passed"})
+    assert "there is no report.html" in result.output
+
+
 def test_junit_reads_like_pytests_own(project):
     project.write("sub/test_a.py", SUITE)
     project.spawn(project.python, "-m", "pytest", "--junitxml=plain.xml").wait()
