@@ -1,4 +1,10 @@
 # Bundles the dashboard and the page of report.html, for the programs to embed.
+set(TORCHDOG_WEB_BUNDLE "" CACHE PATH "Another build's web/dist, to use in place of Node and npm")
+if(TORCHDOG_WEB_BUNDLE)
+  set(TORCHDOG_WEB ${TORCHDOG_WEB_BUNDLE} PARENT_SCOPE)
+  add_custom_target(torchdog_web)
+  return()
+endif()
 find_program(NODE node REQUIRED)
 
 set(TORCHDOG_WEB ${CMAKE_CURRENT_BINARY_DIR}/dist)

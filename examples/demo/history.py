@@ -22,23 +22,23 @@ MACHINES = {
 }
 RELEASES = [9, 10, 11, 12]
 
-SCAN = "test_cuda.py::TestCuda::test_cumsum_in_subprocess"
-DDP = "distributed/test_ddp.py::TestDDP::test_checkpoint_every_step"
-CONV = "test_nn.py::TestNN::test_conv3d_groups"
-LSTMS = [f"test_nn.py::TestNN::test_lstm_batch_{size}" for size in (128, 256, 512)]
-SVD = "test_linalg.py::TestLinalg::test_svd_lowrank"
-EVENT = "test_cuda.py::TestCuda::test_event_timing"
-COMPILE = "inductor/test_compile.py::TestCompile::test_resnet_autotune"
+SCAN = "made_up/test_cuda.py::TestCuda::test_cumsum_in_subprocess"
+DDP = "made_up/distributed/test_ddp.py::TestDDP::test_checkpoint_every_step"
+CONV = "made_up/test_nn.py::TestNN::test_conv3d_groups"
+LSTMS = [f"made_up/test_nn.py::TestNN::test_lstm_batch_{size}" for size in (128, 256, 512)]
+SVD = "made_up/test_linalg.py::TestLinalg::test_svd_lowrank"
+EVENT = "made_up/test_cuda.py::TestCuda::test_event_timing"
+COMPILE = "made_up/inductor/test_compile.py::TestCompile::test_resnet_autotune"
 
 
 def make_suite():
     classes = {
-        "test_ops.py::TestOps": "add addmm bmm cat cumsum gather index_put softmax sort topk",
-        "test_nn.py::TestNN": "batchnorm conv2d dropout embedding layer_norm",
-        "test_cuda.py::TestCuda": "allocator copy graphs pinned_memory",
-        "test_linalg.py::TestLinalg": "cholesky eigh lu qr",
-        "inductor/test_compile.py::TestCompile": "fusion pointwise reduction",
-        "distributed/test_ddp.py::TestDDP": "all_gather broadcast",
+        "made_up/test_ops.py::TestOps": "add addmm bmm cat cumsum gather index_put softmax sort topk",
+        "made_up/test_nn.py::TestNN": "batchnorm conv2d dropout embedding layer_norm",
+        "made_up/test_cuda.py::TestCuda": "allocator copy graphs pinned_memory",
+        "made_up/test_linalg.py::TestLinalg": "cholesky eigh lu qr",
+        "made_up/inductor/test_compile.py::TestCompile": "fusion pointwise reduction",
+        "made_up/distributed/test_ddp.py::TestDDP": "all_gather broadcast",
     }
     files = {}
     for place, names in classes.items():

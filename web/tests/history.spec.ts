@@ -3,7 +3,7 @@ import { expect, type Page } from "@playwright/test";
 
 import { card, expectAccessible, test } from "./harness";
 
-const SCAN = "test_cuda.py::TestCuda::test_cumsum_in_subprocess";
+const SCAN = "made_up/test_cuda.py::TestCuda::test_cumsum_in_subprocess";
 const firstProblem = (page: Page) => card(page, "Open").getByRole("link").first();
 
 async function openProblem(page: Page, url: string, search: string) {
@@ -133,7 +133,7 @@ test("the keyboard is enough", async ({ page, history }) => {
 
   await page.keyboard.press("/");
   await page.getByRole("combobox").fill("CONV3D testnn");
-  await expect(page.getByRole("option")).toHaveText(["Testtest_nn.py::TestNN::test_conv3d_groups"]);
+  await expect(page.getByRole("option")).toHaveText(["Testmade_up/test_nn.py::TestNN::test_conv3d_groups"]);
   await page.keyboard.press("Enter");
   await expect(card(page, "By nightly").getByRole("link", { name: /crashed/ })).toHaveCount(9);
   await expect(card(page, "Its problems")).toContainText("FindDbRecord");

@@ -86,13 +86,15 @@ export function useList<Path extends Question>(
   route: Path,
   fields: Fields<Path>,
   every?: () => number | undefined,
+  firstPages = 1,
 ) {
   const url = urlOf(route, fields);
-  const [wanted, setWanted] = useState({ url, pages: 1 });
-  const pages = wanted.url === url ? wanted.pages : 1;
+  const [wanted, setWanted] = useState({ url, pages: firstPages });
+  const pages = wanted.url === url ? wanted.pages : firstPages;
   const load = useLoad(`${url} ${pages}`, () => getPages(route, fields, pages), {
     every,
-    keep: true,
+    // Otherwise one question's answer would stand under another.
+    keep: "search" in fields || pages > firstPages,
   });
   return {
     ...load,

@@ -11,6 +11,7 @@ import { links } from "./links";
 
 export const CELL_MARKS: Mark[] = [
   "passed",
+  "excused",
   "failed",
   "hang",
   "crash",

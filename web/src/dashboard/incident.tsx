@@ -17,6 +17,7 @@ function StoredIncident({ view, summary }: { view: IncidentView; summary: Incide
       view={view}
       labels={summary.labels}
       results={results.data}
+      resultsError={results.error}
       hrefOfTest={links.test}
       above={
         <span>

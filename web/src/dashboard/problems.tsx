@@ -15,6 +15,8 @@ import { RunsInProgress } from "./runs";
 
 // Long enough that Monday morning sees Friday night's.
 const NEW_FOR_S = 3 * 24 * 3600;
+// They are put in order here, and one bad nightly can add hundreds after the one that matters.
+const OPEN_PAGES = 20;
 
 const isOpen = ({ state }: Problem) => state === "open" || state === "regression";
 const isNew = (problem: Problem) =>
@@ -22,7 +24,8 @@ const isNew = (problem: Problem) =>
 
 function urgency(problem: Problem) {
   if (problem.state === "regression") return 2;
-  return isNew(problem) ? 3 : +isOpen(problem);
+  if (isNew(problem)) return problem.kind === "failure" ? 3 : 4;
+  return +isOpen(problem);
 }
 
 const ORDERS = new Map<string, (a: Problem, b: Problem) => number>([
@@ -134,7 +137,7 @@ function ProblemList() {
   const [kind] = useParam("kind");
   const [order] = useParam("sort", "new");
   const open = useParam("state")[0] !== "all";
-  const list = useList("/api/v1/problems", { open, search, limit: 100 }, () => 30);
+  const list = useList("/api/v1/problems", { open, search, limit: 100 }, () => 30, open ? OPEN_PAGES : 1);
   const problems = (list.data ?? [])
     .flatMap((page) => page.problems)
     .filter((problem) => !kind || (kind === "failure") === (problem.kind === "failure"))

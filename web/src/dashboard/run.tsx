@@ -4,7 +4,7 @@ import { useState } from "preact/hooks";
 import { post } from "../api/client";
 import { useGet } from "../api/load";
 import type { Cell, Run } from "../api/schema";
-import { capital } from "../lib/format";
+import { capital, number } from "../lib/format";
 import { countKinds, MARKS, tallies } from "../lib/marks";
 import { useParam, useTitle } from "../lib/route";
 import { Badges, RunTabs, Totals } from "../run/overview";
@@ -133,6 +133,12 @@ function RunView({ run, changed }: { run: Run; changed: () => void }) {
           <Totals counts={part.counts} live={live} />
           {live && <NowRunning run={run} cell={cell} />}
           {!cell && <Variants run={run} />}
+          {run.incident_count > run.incidents.length && (
+            <p class="muted">
+              Only the first {number(run.incidents.length)} of the run's {number(run.incident_count)} incidents
+              are listed. The Tests tab has every outcome.
+            </p>
+          )}
           <Findings run={run} cell={cell} incidents={incidentsOf(run, cell)} />
         </>
       )}

@@ -80,15 +80,16 @@ interface Props {
   above: ComponentChildren;
   tools?: ComponentChildren;
   facts?: [string, ComponentChildren][];
+  resultsError?: Error;
   hrefOfTest: (id: string) => string;
 }
 
-function TestsBefore({ view, labels, results, hrefOfTest }: Props) {
+function TestsBefore({ view, labels, results, resultsError, hrefOfTest }: Props) {
   const tries = results && view.incident && testsBefore(results, view.incident, labels.runner);
   return (
     <Card title="Tests before it" note="the latest first" flush>
       {!tries?.length && (
-        <p class="padded muted">{tries ? "Its worker had finished none." : "Loading…"}</p>
+        <p class="padded muted">{tries ? "Its worker had finished none." : (resultsError?.message ?? "Loading…")}</p>
       )}
       <ul class="rows tight">
         {tries?.map(({ id, outcome, seconds }, at) => (

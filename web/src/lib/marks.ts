@@ -11,6 +11,7 @@ export const MARKS = {
   failed: "Failure",
   incomplete: "Incomplete",
   flaky: "Flaky",
+  excused: "Muted",
   running: "Running",
   waiting: "Waiting",
   not_run: "Not run",
@@ -66,7 +67,6 @@ export function tallies(
   { state, status, counts }: Pick<Cell, "state" | "status" | "counts">,
   incidents: Counts = {},
 ): [Tally, ...Tally[]] {
-  if (status === 0) return [{ mark: "passed" }];
   const found: Tally[] = [];
   for (const mark of ["hang", "crash", "failed"] as const) {
     // An incident outside any test, or in one that then passed, is in no count of outcomes.
@@ -75,6 +75,9 @@ export function tallies(
     const count = sum(tests.map((test) => test.count)) || sum(others.map(([, times]) => times));
     if (count > 0) found.push({ mark, count });
   }
+  // It is green only because they are quarantined or allowed.
+  if (status === 0 && found.length > 0) return [{ mark: "excused", count: sum(found.map(({ count = 0 }) => count)) }];
+  if (status === 0) return [{ mark: "passed" }];
   if (state !== "finished") return [{ mark: state === "running" ? state : "waiting" }, ...found];
   if (status !== 1) found.push({ mark: "incomplete" });
   const [first = { mark: "failed" }, ...rest] = found;

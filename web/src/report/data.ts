@@ -6,6 +6,7 @@ import { unpack } from "../run/sheet";
 interface Parts {
   run: {
     key: string;
+    command: string;
     status: number;
     reason: string;
     labels: Labels;

@@ -45,7 +45,7 @@ function Overview({ report }: Props) {
       <Troubles title="Incidents" of={links} />
       {first?.incident?.tid && <StuckThread view={first} link={links[0]?.href} />}
       <Troubles title="Failures" of={failures} />
-      {results.tests.length + incidents.length === 0 && <Empty title="This run has no tests" />}
+      {results.tests.length + incidents.length === 0 && <Empty title={run.command ? "The command had no incident" : "This run has no tests"} />}
     </>
   );
 }
@@ -76,11 +76,12 @@ function RunPage({ report }: Props) {
   const outcome =
     capital(describeCounts(run.counts)) +
     (unblamed > 0 ? `, and ${plural(unblamed, "incident")}` : "");
-  useTitle(run.key || outcome);
+  const title = run.key || run.command || outcome;
+  useTitle(title);
   return (
     <>
       <Heading
-        title={run.key || outcome}
+        title={title}
         above={
           <>
             <Badges of={tallies({ ...run, state: "finished" }, kinds)} />

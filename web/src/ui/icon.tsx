@@ -8,6 +8,7 @@ const SHAPES = {
   crash: "M9 1.5L3.5 9H8l-1 5.5L12.5 7H8z",
   incomplete: "M8 2.5a5.5 5.5 0 100 11 5.5 5.5 0 000-11zM4.2 11.8l7.6-7.6",
   flaky: "M2 9c2-5 4-4 6-1s4 4 6-1",
+  excused: "M2.5 6v4h2.5l3 2.5v-9L5 6zM11 6.5l3 3M14 6.5l-3 3",
   running: "M5 3l8 5-8 5z",
   waiting: "M8 2.5a5.5 5.5 0 100 11 5.5 5.5 0 000-11zM8 5v3l2 1.5",
   not_run: "M4.5 8h7",
