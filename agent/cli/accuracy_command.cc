@@ -102,13 +102,12 @@ class Checker {
     WriteReports(folder, ledger, verdict, settings_.frames);
     Remember();
     const std::vector<std::string> sent = client_ ? Send(folder) : std::vector<std::string>();
-    const std::optional<std::size_t> changes = target_ ? std::optional(Update()) : std::nullopt;
+    if (target_) Update();
 
     for (const std::string& warning : warnings_) {
       PrintNow(fmt::format("torchdog: {}\n", OneLine(warning)), stderr);
     }
-    PrintNow(Has("--json") ? AsJson(verdict, folder, changes)
-                           : AsText(verdict, folder, changes, sent));
+    PrintNow(Has("--json") ? AsJson(verdict, folder) : AsText(verdict, folder, sent));
     return verdict.status;
   }
 
@@ -206,35 +205,32 @@ class Checker {
     return static_cast<std::size_t>(std::ranges::count_if(check_.models, &Model::IsNews));
   }
 
-  std::size_t Update() {
+  void Update() {
     WriteFile(*target_, FormatExpected(Updated(expected_.rows, check_.models)));
     if (!expected_.other_columns.empty()) {
       warnings_.push_back(fmt::format("the updated file leaves out the columns {}",
                                       fmt::join(expected_.other_columns, ", ")));
     }
-    return Changes();
   }
 
-  std::string AsJson(const Verdict& verdict, const RunFolder& folder,
-                     std::optional<std::size_t> changes) const {
+  std::string AsJson(const Verdict& verdict, const RunFolder& folder) const {
     Json json = {{"format", 1},
                  {"status", verdict.status},
                  {"reason", verdict.reason.empty() ? Json() : Json(verdict.reason)},
                  {"folder", folder.path().string()},
-                 {"updated", changes ? Json(*changes) : Json()},
+                 {"updated", target_ ? Json(Changes()) : Json()},
                  {"warnings", warnings_}};
     json.update(CheckJson(check_));
     return Dump(json, 1) + "\n";
   }
 
   std::string AsText(const Verdict& verdict, const RunFolder& folder,
-                     std::optional<std::size_t> changes,
                      const std::vector<std::string>& sent) const {
     std::vector<std::string> lines;
     if (!verdict.reason.empty()) lines.push_back("Incomplete: " + verdict.reason);
-    if (changes) {
+    if (target_) {
       lines.push_back(fmt::format("Wrote {}, with {}", arguments_.Last("--update"),
-                                  Plural(*changes, "change")));
+                                  Plural(Changes(), "change")));
     } else if (Changes() > 0) {
       lines.push_back("To expect these results from now on, add --update " +
                       ShellQuote(expected_path_));

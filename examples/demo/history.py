@@ -33,7 +33,9 @@ COMPILE = "made_up/inductor/test_compile.py::TestCompile::test_resnet_autotune"
 
 def make_suite():
     classes = {
-        "made_up/test_ops.py::TestOps": "add addmm bmm cat cumsum gather index_put softmax sort topk",
+        "made_up/test_ops.py::TestOps": (
+            "add addmm bmm cat cumsum gather index_put softmax sort topk"
+        ),
         "made_up/test_nn.py::TestNN": "batchnorm conv2d dropout embedding layer_norm",
         "made_up/test_cuda.py::TestCuda": "allocator copy graphs pinned_memory",
         "made_up/test_linalg.py::TestLinalg": "cholesky eigh lu qr",

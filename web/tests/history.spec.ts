@@ -133,7 +133,9 @@ test("the keyboard is enough", async ({ page, history }) => {
 
   await page.keyboard.press("/");
   await page.getByRole("combobox").fill("CONV3D testnn");
-  await expect(page.getByRole("option")).toHaveText(["Testmade_up/test_nn.py::TestNN::test_conv3d_groups"]);
+  await expect(page.getByRole("option")).toHaveText([
+    "Testmade_up/test_nn.py::TestNN::test_conv3d_groups",
+  ]);
   await page.keyboard.press("Enter");
   await expect(card(page, "By nightly").getByRole("link", { name: /crashed/ })).toHaveCount(9);
   await expect(card(page, "Its problems")).toContainText("FindDbRecord");

@@ -137,7 +137,12 @@ function ProblemList() {
   const [kind] = useParam("kind");
   const [order] = useParam("sort", "new");
   const open = useParam("state")[0] !== "all";
-  const list = useList("/api/v1/problems", { open, search, limit: 100 }, () => 30, open ? OPEN_PAGES : 1);
+  const list = useList(
+    "/api/v1/problems",
+    { open, search, limit: 100 },
+    () => 30,
+    open ? OPEN_PAGES : 1,
+  );
   const problems = (list.data ?? [])
     .flatMap((page) => page.problems)
     .filter((problem) => !kind || (kind === "failure") === (problem.kind === "failure"))

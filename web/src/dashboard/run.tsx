@@ -135,8 +135,8 @@ function RunView({ run, changed }: { run: Run; changed: () => void }) {
           {!cell && <Variants run={run} />}
           {run.incident_count > run.incidents.length && (
             <p class="muted">
-              Only the first {number(run.incidents.length)} of the run's {number(run.incident_count)} incidents
-              are listed. The Tests tab has every outcome.
+              Only the first {number(run.incidents.length)} of the run's{" "}
+              {number(run.incident_count)} incidents are listed. The Tests tab has every outcome.
             </p>
           )}
           <Findings run={run} cell={cell} incidents={incidentsOf(run, cell)} />

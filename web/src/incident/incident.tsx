@@ -89,7 +89,9 @@ function TestsBefore({ view, labels, results, resultsError, hrefOfTest }: Props)
   return (
     <Card title="Tests before it" note="the latest first" flush>
       {!tries?.length && (
-        <p class="padded muted">{tries ? "Its worker had finished none." : (resultsError?.message ?? "Loading…")}</p>
+        <p class="padded muted">
+          {tries ? "Its worker had finished none." : (resultsError?.message ?? "Loading…")}
+        </p>
       )}
       <ul class="rows tight">
         {tries?.map(({ id, outcome, seconds }, at) => (

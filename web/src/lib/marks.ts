@@ -76,7 +76,8 @@ export function tallies(
     if (count > 0) found.push({ mark, count });
   }
   // It is green only because they are quarantined or allowed.
-  if (status === 0 && found.length > 0) return [{ mark: "excused", count: sum(found.map(({ count = 0 }) => count)) }];
+  if (status === 0 && found.length > 0)
+    return [{ mark: "excused", count: sum(found.map(({ count = 0 }) => count)) }];
   if (status === 0) return [{ mark: "passed" }];
   if (state !== "finished") return [{ mark: state === "running" ? state : "waiting" }, ...found];
   if (status !== 1) found.push({ mark: "incomplete" });

@@ -45,7 +45,9 @@ function Overview({ report }: Props) {
       <Troubles title="Incidents" of={links} />
       {first?.incident?.tid && <StuckThread view={first} link={links[0]?.href} />}
       <Troubles title="Failures" of={failures} />
-      {results.tests.length + incidents.length === 0 && <Empty title={run.command ? "The command had no incident" : "This run has no tests"} />}
+      {results.tests.length + incidents.length === 0 && (
+        <Empty title={run.command ? "The command had no incident" : "This run has no tests"} />
+      )}
     </>
   );
 }
