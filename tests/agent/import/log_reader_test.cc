@@ -261,7 +261,7 @@ TEST(ImportedLog, AFailedJobIsNeverGreen) {
                          "== 1 passed in 1.0s ==\n##[error]Process completed with exit code 2."))
                 .Status(),
             3);
-  std::string repeats = "a.py::one FAILED\n";
+  std::string repeats = "a.py::one RERUN\n";
   for (int i = 0; i < 1000; ++i) repeats += "a.py::one PASSED\n";
   const Imported run(repeats);
   EXPECT_EQ(run.Outcomes(), "a.py::one flaky");
