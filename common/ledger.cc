@@ -216,7 +216,8 @@ void Ledger::Hand(const pb::Handover& handover) {
 
 // Members' runs that are merged stand for the whole, so what none of them ran is not run.
 bool Ledger::IsReported(const Entry& entry) const {
-  return !entry.attempts.empty() || !(entry.collected || (entry.elsewhere && runs_.size() == 1));
+  const bool is_anothers = entry.elsewhere && runs_.size() == 1;
+  return !entry.attempts.empty() || (!entry.collected && !is_anothers);
 }
 
 EntryId Ledger::Resolve(std::uint32_t number) const {

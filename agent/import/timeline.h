@@ -97,6 +97,7 @@ class Timeline {
   void RefineHang();
   Finding Describe(pb::Incident::Kind kind, const std::string& reason) const;
   void Locate(Finding& finding) const;
+  std::string IdOfFrame(const pb::Frame& frame) const;
   void Blame(Finding& finding);
   void Settle(Finding finding);
   bool IsBusy() const { return in_session() || interrupted_; }

@@ -280,10 +280,7 @@ void Timeline::Locate(Finding& finding) const {
     incident.set_test(last_);
     incident.set_after_test(before != nullptr && !before->tries.empty() ? before->id : "");
   } else if (in_test && (!over || !totalled_)) {
-    std::string id = fmt::format("{}::{}", FileOfFrame(frame->file()), frame->function());
-    // The next parameters of the last test are in its class.
-    const bool has_more = NameOfTest(last_).starts_with(frame->function() + "[");
-    if (has_more) id = last_.substr(0, last_.size() - NameOfTest(last_).size()) + frame->function();
+    const std::string id = IdOfFrame(*frame);
     finding.named_by_stack = id != last_;
     if (finding.named_by_stack) incident.set_test(id);
   } else if (over) {
@@ -294,6 +291,15 @@ void Timeline::Locate(Finding& finding) const {
   } else if (stage_ == Stage::kIdle && !buffered_ && main == nullptr) {
     incident.set_phase(last_.empty() ? pb::PHASE_STARTUP : pb::PHASE_EXIT);
   }
+}
+
+std::string Timeline::IdOfFrame(const pb::Frame& frame) const {
+  // The next parameters of the last test are in its class.
+  const std::string_view name = NameOfTest(last_);
+  if (name.starts_with(frame.function() + "[")) {
+    return last_.substr(0, last_.size() - name.size()) + frame.function();
+  }
+  return fmt::format("{}::{}", FileOfFrame(frame.file()), frame.function());
 }
 
 std::string Timeline::FileOfFrame(const std::string& path) const {

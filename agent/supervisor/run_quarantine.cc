@@ -37,10 +37,9 @@ std::optional<pb::QuarantineList> AskForQuarantine(Run& run) {
 void PointOutStale(Run& run, pb::QuarantineList list, const std::string& flag) {
   auto& entries = *list.mutable_entries();
   const Labels labels = run.ledger().Labels();
-  entries.erase(
-      std::remove_if(entries.begin(), entries.end(),
-                     [&](const auto& s) { return !quarantine::InScope(s.entry(), labels); }),
-      entries.end());
+  for (auto one = entries.begin(); one != entries.end();) {
+    one = quarantine::InScope(one->entry(), labels) ? std::next(one) : entries.erase(one);
+  }
   const std::string stale = SummarizeStale(list);
   if (stale.empty()) return;
   run.console().Notice(
