@@ -4,7 +4,7 @@ import json
 import sys
 
 import pytest
-from fleets import INSTALL
+from fleets import INSTALL, Fleet
 from harness import ROOT
 from servers import poll
 
@@ -65,19 +65,18 @@ def test_a_failing_set_up_step_ends_its_cell_with_its_last_line(fleet):
     assert len(fleet.folders("one")) == 3
 
 
-def test_a_runner_does_other_work_before_it_tries_a_failed_set_up_again(project, fleet):
+def test_a_runner_does_other_work_before_it_tries_a_failed_set_up_again(project, start_server):
+    fleet = Fleet(project, start_server("--lease-timeout", "1h"))
     step = f"""
         import os, subprocess, sys
-        wanted = os.environ["TORCHDOG_WANT_TORCH"]
-        print(wanted, file=open("tries", "a"), flush=True)
-        if open("tries").read() == "2.9\\n": sys.exit("the index is down")
+        if os.environ["TORCHDOG_WANT_TORCH"] == "2.9": sys.exit("the index is down")
         subprocess.run({INSTALL!r}, check=True)
         """
     fleet.submit("first", torch="2.9")
     fleet.submit("second", torch="2.8")
     fleet.launch("one", fleet.with_setup(sys.executable, str(project.write("step.py", step))))
-    assert (fleet.run("first")["status"], fleet.run("second")["status"]) == (0, 0)
-    assert (project.path / "tries").read_text().split() == ["2.9", "2.8", "2.9"]
+    assert (fleet.run("second")["status"], len(fleet.folders("one"))) == (0, 2)
+    fleet.run("first", lambda run: "one will try again" in run["cells"][0]["reason"])
 
 
 def test_a_runner_that_cannot_start_leaves_the_cell_to_one_with_another_version(project, fleet):

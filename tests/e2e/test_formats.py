@@ -43,6 +43,7 @@ def contains(now, then):
 
 def run_night(project, server, rocm, key, **env):
     labels = [f"--label=rocm={rocm}", "--label=python=3", "--label=arch=gfx1151"]
+    labels += ["--label=torch=2.10.0"]  # The interpreter may or may not have one.
     return join(project, server, "one", *labels, key=key, env={"ROCM": rocm, **env})
 
 

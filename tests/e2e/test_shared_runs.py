@@ -192,7 +192,8 @@ def test_a_machine_with_other_tests_is_refused(project, server, args, env, diffe
 def test_hangs_retries_and_import_errors_reach_the_server_whole(project, server):
     project.write("test_broken.py", "import no_such_module")
     project.write("test_skipped.py", "import pytest; pytest.skip('no', allow_module_level=True)")
-    project.write("folder/conftest.py", "raise ValueError('conftest')")
+    if pytest.version_tuple >= (8,):  # Before that, it ends the whole collection.
+        project.write("folder/conftest.py", "raise ValueError('conftest')")
     project.write("folder/test_hidden.py", "def test_it(): pass")
     project.write(
         "test_a.py",
