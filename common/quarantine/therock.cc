@@ -61,7 +61,7 @@ class SkipListReader {
 
   std::vector<Pair> Pairs(const Literal& dict) {
     if (dict.kind == Literal::kString || (dict.kind == Literal::kList && !dict.items.empty())) {
-      Reject(dict, "expected a dict, as in {\"common\": {\"nn\": [\"test_a\"]}}");
+      Reject(dict, R"(expected a dict, as in {"common": {"nn": ["test_a"]}})");
     }
     std::vector<Pair> pairs;
     for (std::size_t i = 0; i < dict.items.size(); i += 2) {
