@@ -9,9 +9,10 @@ foreach(proto IN LISTS protos)
             proto/${name}.proto
     DEPENDS ${name}.proto)
   list(APPEND sources ${generated}/proto/${name}.pb.cc)
-  # These few and small messages are not worth the time that optimising them takes.
+  # These few and small messages are not worth the time that optimising them takes. With
+  # -O0, the linker could take their slow copies of protobuf's inline functions for everyone.
   if(name MATCHES "api$")
-    set_source_files_properties(${generated}/proto/${name}.pb.cc PROPERTIES COMPILE_OPTIONS -O0)
+    set_source_files_properties(${generated}/proto/${name}.pb.cc PROPERTIES COMPILE_OPTIONS -O1)
   endif()
 endforeach()
 
