@@ -1,6 +1,7 @@
 #include "common/demangle.h"
 
 #include <cxxabi.h>
+#include <re2/re2.h>
 
 #include <cctype>
 #include <cstdlib>
@@ -43,6 +44,21 @@ std::string_view WithoutReturnType(std::string_view name) {
 }
 
 }  // namespace
+
+// What only looks like a reference, inside a name, is counted too: to tell would take a parser.
+bool IsQuickToDemangle(std::string_view symbol) {
+  constexpr double kMostSteps = 1e7;
+  static const RE2 kRepeats(R"(([ST][0-9A-Z]*_|[CD]\d)|[Ds]p)");
+  const auto size = static_cast<double>(symbol.size());
+  double steps = size;
+  re2::StringPiece rest(symbol.data(), symbol.size());
+  // A reference to another part can double the whole, and so can a constructor, which has its
+  // class's name. A pack repeats it for each element.
+  for (std::string reference; RE2::FindAndConsume(&rest, kRepeats, &reference);) {
+    steps *= reference.empty() ? size : 2;
+  }
+  return steps <= kMostSteps;
+}
 
 std::string FunctionName(const std::string& symbol) {
   std::string plain = symbol.substr(0, symbol.find('@'));

@@ -14,9 +14,9 @@ namespace torchdog {
 namespace {
 
 // The demangler refuses very long symbols, and types that are newer than it, such as bfloat16.
-// The name itself comes before those.
+// The name itself comes before those. A lambda has the name of the function that it is in.
 std::string LeadingNames(const std::string& symbol) {
-  static const RE2 kStart("_Z(N?)");
+  static const RE2 kStart("_Z+(N[rVK]*)?");
   static const RE2 kLength(R"(L?(\d{1,4}))");
   re2::StringPiece rest = symbol;
   std::string nested;
@@ -50,7 +50,7 @@ std::string GpuFunctionName(std::string_view symbol) {
     if (!name.ends_with(')') && !name.ends_with(") const")) name += "()";
     return std::string(WithoutTypes(name));
   }
-  name = LeadingNames(FunctionName(name));
+  name = LeadingNames(IsQuickToDemangle(name) ? FunctionName(name) : name);
   RE2::GlobalReplace(&name, kDecoration, "");
   return name;
 }

@@ -19,6 +19,27 @@ TEST(KernelName, IsTheSameInEveryForm) {
   EXPECT_EQ(GpuFunctionName("_ZN2ns4scanILi4EfEEvPT0_"), "ns::scan<4, float>");
 }
 
+TEST(KernelName, OfAnIntricateSymbol) {
+  const std::string symbol =
+      "_ZN2at6native27unrolled_elementwise_kernelIZZZNS0_23direct_copy_kernel_cudaERNS_"
+      "18TensorIteratorBaseEENKUlvE1_clEvENKUlvE5_clEvEUlfE_St5arrayIPcLm2EE"
+      "23TrivialOffsetCalculatorILi1EjESB_NS0_6memory12LoadWithCastILi1EEENSC_"
+      "13StoreWithCastILi1EEEEEviT_T0_T1_T2_T3_T4_";
+  EXPECT_EQ(KernelName(symbol), "at::native::unrolled_elementwise_kernel");
+  EXPECT_EQ(KernelName(symbol + "T_T_T_T_T_T_"), "at::native::unrolled_elementwise_kernel");
+  EXPECT_NE(GpuFunctionName(symbol).find("direct_copy_kernel_cuda"), std::string::npos);
+}
+
+// Each type is a pair of the one before, so the name in full has 2^35 parts.
+TEST(KernelName, OfASymbolThatKeepsDoubling) {
+  std::string arguments = "1PIiiE";
+  for (const char earlier : std::string_view("23456789ABCDEFGHIJKLMNOPQRSTUVWXYZ")) {
+    arguments += std::string("S1_IS") + earlier + "_S" + earlier + "_E";
+  }
+  EXPECT_EQ(GpuFunctionName("_ZN2ns4scanI" + arguments + "EEvv"), "ns::scan");
+  EXPECT_EQ(KernelName("_ZZN2ns4scanI" + arguments + "EEvvENKUlvE_clEv"), "ns::scan");
+}
+
 TEST(FaultingKernel, IsTheOneThatTheRuntimeNames) {
   EXPECT_EQ(FaultingKernel("a\nKernel Name: _Z4fillPf\r\nVGPU=0x1 SWq=0x2\n"), "fill");
   EXPECT_EQ(FaultingKernel("/s/Loss.cu:25: loss_2d: block: [0,0,0], thread: [3,0,0] Assertion "
