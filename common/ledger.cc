@@ -10,6 +10,14 @@
 namespace torchdog {
 namespace {
 
+// A test may be tried a million times, so a retry must not go through all that came before.
+constexpr std::size_t kMostUnsettled = 256;
+
+// The attempts that may yet be replaced.
+std::span<Ledger::Attempt> Unsettled(Ledger::Entry& entry) {
+  return std::span(entry.attempts).last(std::min(entry.attempts.size(), kMostUnsettled));
+}
+
 int Severity(pb::Outcome outcome) {
   if (IsFailure(outcome)) return 4;
   if (outcome == pb::OUTCOME_FLAKY) return 3;
@@ -28,19 +36,21 @@ pb::Outcome AfterAttempt(pb::Outcome so_far, const Ledger::Attempt& attempt) {
 
 }  // namespace
 
-// Within a run the last attempt decides. Between merged runs the worst does, because a pass on one
-// machine is no retry of a failure on another.
-pb::Outcome FinalOutcome(std::span<const Ledger::Attempt> attempts) {
-  pb::Outcome worst = pb::OUTCOME_NOT_RUN;
-  pb::Outcome in_run = pb::OUTCOME_NOT_RUN;
-  for (std::size_t i = 0; i < attempts.size(); ++i) {
-    in_run = AfterAttempt(in_run, attempts[i]);
-    if (i + 1 == attempts.size() || attempts[i + 1].run != attempts[i].run) {
-      if (Severity(in_run) >= Severity(worst)) worst = in_run;
-      in_run = pb::OUTCOME_NOT_RUN;
-    }
+void Ledger::Tally::Add(const Attempt& attempt) {
+  if (std::exchange(run_, attempt.run) != attempt.run) {
+    earlier_runs_ = outcome();
+    in_run_ = pb::OUTCOME_NOT_RUN;
   }
-  return worst;
+  in_run_ = AfterAttempt(in_run_, attempt);
+}
+
+pb::Outcome Ledger::Tally::outcome() const {
+  return Severity(in_run_) >= Severity(earlier_runs_) ? in_run_ : earlier_runs_;
+}
+
+pb::Outcome FinalOutcome(std::span<const Ledger::Attempt> attempts, Ledger::Tally before) {
+  for (const Ledger::Attempt& attempt : attempts) before.Add(attempt);
+  return before.outcome();
 }
 
 bool IsMuted(const Ledger::Entry& entry) {
@@ -182,17 +192,21 @@ void Ledger::AddAttempt(const pb::Attempt& attempt, Position position) {
                       .run = static_cast<std::uint16_t>(runs_.size() - 1),
                       .rerun = attempt.rerun(),
                       .covered = attempt.has_cover()};
-  auto newest_first = std::views::reverse(entry.attempts);
   const auto is_own = [&](const Attempt& earlier) {
     return earlier.run == added.run && earlier.worker == added.worker;
   };
+  const auto newest_first = std::views::reverse(Unsettled(entry));
   const auto replaced =
       attempt.replaces() ? std::ranges::find_if(newest_first, is_own) : newest_first.end();
-  const bool is_new = replaced == newest_first.end();
-  (is_new ? entry.attempts.emplace_back() : *replaced) = added;
-  // A test may be tried a million times, so a retry must not go through all that came before.
-  const bool is_retry = is_new && entry.attempts.front().run == added.run;
-  entry.outcome = is_retry ? AfterAttempt(entry.outcome, added) : FinalOutcome(entry.attempts);
+  if (replaced != newest_first.end()) {
+    *replaced = added;
+  } else {
+    if (newest_first.size() == kMostUnsettled) settled_[id].Add(newest_first.back());
+    entry.attempts.push_back(added);
+  }
+  const auto settled = settled_.find(id);
+  entry.outcome =
+      FinalOutcome(Unsettled(entry), settled == settled_.end() ? Tally() : settled->second);
   runs_.back().files_left.erase(id);
 
   WorkerState& worker = workers_[attempt.worker()];

@@ -38,6 +38,20 @@ class Ledger {
     bool covered = false;  // By a quarantine.
   };
 
+  // A test's outcome so far. Within a run the last attempt decides. Between merged runs the worst
+  // does, because a pass on one machine is no retry of a failure on another.
+  class Tally {
+   public:
+    // The attempts of one run must come together, and in order.
+    void Add(const Attempt& attempt);
+    pb::Outcome outcome() const;
+
+   private:
+    pb::Outcome earlier_runs_ = pb::OUTCOME_NOT_RUN;
+    pb::Outcome in_run_ = pb::OUTCOME_NOT_RUN;
+    std::uint16_t run_ = 0;
+  };
+
   struct Entry {
     std::string id;
     EntryId file = 0;        // For a file, itself.
@@ -105,10 +119,10 @@ class Ledger {
   std::vector<EntryId> numbers_;  // The current run's numbering of `entries_`.
   std::map<WorkerId, WorkerState> workers_;
   std::unordered_map<std::string, EntryId> earlier_runs_;
+  std::unordered_map<EntryId, Tally> settled_;  // The older attempts of tests that have very many.
 };
 
-// The attempts of one run must be together, and in order.
-pb::Outcome FinalOutcome(std::span<const Ledger::Attempt> attempts);
+pb::Outcome FinalOutcome(std::span<const Ledger::Attempt> attempts, Ledger::Tally before = {});
 // It failed, and a quarantine covers each of its failures.
 bool IsMuted(const Ledger::Entry& entry);
 // It is muted, or it did not fail and a quarantine covers its last attempt.

@@ -60,6 +60,22 @@ TEST(Ledger, ALateTeardownErrorReplacesThatWorkersAttempt) {
   EXPECT_EQ(story.Fold().entries()[1].attempts.size(), 1);
 }
 
+TEST(Ledger, ManyAttemptsCountAsFewWould) {
+  Story story;
+  story.StartWith({"a.py::x", "a.py::y"});
+  story.Try("a.py::x", pb::OUTCOME_HUNG);
+  story.StartWith({"a.py::x", "a.py::y"});
+  story.Try("a.py::y", pb::OUTCOME_FAILED);
+  for (int i = 0; i < 1000; ++i) {
+    for (const char* test : {"a.py::x", "a.py::y"}) {
+      story.Try(test, pb::OUTCOME_ERROR);
+      story.Try(test, pb::OUTCOME_PASSED).set_replaces(true);
+    }
+  }
+  EXPECT_THAT(Outcomes(story), testing::ElementsAre("a.py::x hung", "a.py::y flaky"));
+  EXPECT_EQ(story.Fold().entries()[2].attempts.size(), 1001);
+}
+
 TEST(Ledger, ReportsTestsByFileAndFilesOnlyWhenTheyHaveSomethingToSay) {
   Story story;
   story.Start();
