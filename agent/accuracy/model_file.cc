@@ -127,6 +127,8 @@ ModelRow ReadModel(std::vector<std::string> cells, const Columns& columns) {
   }
   cells.resize(columns.count);
   CheckName("the model's name", cells[columns.name]);
+  // An update puts the name first, where this would make a comment of the row.
+  if (cells[columns.name].starts_with('#')) throw UsageError("a model's name may not begin with #");
   ModelRow model{.name = cells[columns.name]};
   model.score.accuracy = ReadStatus(cells[columns.accuracy]);
   if (columns.graph_breaks) model.score.graph_breaks = ReadCount(cells[*columns.graph_breaks]);

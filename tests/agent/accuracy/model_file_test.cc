@@ -69,6 +69,7 @@ TEST(ModelFile, NamesWhatIsWrong) {
   EXPECT_THAT(Complaint("owl,pass,0\n"), HasSubstr("It begins 'owl,pass,0'"));
   EXPECT_EQ(Complaint("name,accuracy,Accuracy\n"), "line 1: two columns are called accuracy");
   EXPECT_EQ(Complaint(header + ",pass,0\n"), "line 2: the model's name is empty");
+  EXPECT_EQ(Complaint("accuracy,name\npass,#owl\n"), "line 2: a model's name may not begin with #");
   EXPECT_EQ(Complaint(header + "owl,pass,3,5\n"), "line 2: it has 4 cells, but the header has 3");
   EXPECT_EQ(Complaint(header + "\"owl,pass,0\nwren,pass,0\n"), "line 2: a quote is never closed");
   EXPECT_THAT(Complaint(header + "owl,pass,1.000\n"), HasSubstr("thousands"));
