@@ -12,6 +12,7 @@ namespace beast = boost::beast::http;
 
 constexpr std::string_view kHeaderTooLarge = "the request's header is larger than 16 KiB";
 constexpr std::string_view kBodyTooLarge = "the request's body is larger than 1 MiB";
+constexpr std::string_view kLastChunk = "0\r\n\r\n";
 
 std::string HeaderOf(const beast::fields& fields, beast::field name) {
   std::string joined;
@@ -43,6 +44,8 @@ Parser::Step Parser::Next() {
   while (!parser.is_done()) {
     if (input_.empty()) return Step::kMore;
     const bool in_header = !parser.is_header_done();
+    // Beast asserts that it has all five bytes of the shortest ending.
+    if (!in_header && parser.chunked() && input_.size() < kLastChunk.size()) return Step::kMore;
     // Beast would wait for a blank line, and a TLS handshake has none.
     if (!parser.got_some() && input_.front() == '\x16') {
       return Fail(400, "this port speaks HTTP without TLS");

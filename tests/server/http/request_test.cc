@@ -35,6 +35,8 @@ TEST(HttpParser, TakesBytesInPiecesOfAnySize) {
     EXPECT_EQ(body, "{}");
     EXPECT_EQ(Parsed(chunked + "1\r\n[\r\n1\r\n]\r\n0\r\n\r\n", piece, &body), 0);
     EXPECT_EQ(body, "[]");
+    EXPECT_EQ(Parsed(chunked + "0\r\n\r\n", piece, &body), 0);
+    EXPECT_EQ(body, "");
     EXPECT_EQ(Parsed(chunked + "100001\r\n", piece), 413);
     EXPECT_EQ(Parsed(chunked + "1;" + std::string(kLargestHeader, 'x'), piece), 431);
     EXPECT_EQ(Parsed("GET /" + std::string(kLargestHeader, 'x'), piece), 431);
