@@ -156,6 +156,13 @@ std::string OneLine(std::string_view bytes) {
   return text;
 }
 
+std::string WithPlainSpaces(std::string_view text) {
+  static const RE2 kNoBreakSpace(R"(\xc2\xa0)", RE2::Latin1);
+  std::string plain(text);
+  RE2::GlobalReplace(&plain, kNoBreakSpace, " ");
+  return plain;
+}
+
 std::string Uppercase(std::string text) {
   for (char& c : text) {
     if (c >= 'a' && c <= 'z') c = static_cast<char>(c - 'a' + 'A');

@@ -31,6 +31,8 @@ std::string ValidUtf8(std::string_view bytes);
 std::string Printable(std::string_view bytes);
 // Also turns newlines and tabs into spaces.
 std::string OneLine(std::string_view bytes);
+// With spaces for no-break spaces, which come from copying a web page.
+std::string WithPlainSpaces(std::string_view text);
 void AppendUtf8(std::string& text, char32_t code_point);
 
 // At most `width` characters, with "..." standing for what was cut from the end.

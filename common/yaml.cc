@@ -110,13 +110,11 @@ void Weigh(const std::string& text) {
 }
 
 // yaml-cpp does not end a line at a lone carriage return, so a comment would swallow the whole
-// file. No-break spaces come from copying a web page.
+// file.
 std::string WithPlainSpacing(std::string_view text) {
-  std::string plain(text);
+  std::string plain = WithPlainSpaces(text);
   static const RE2 kReturn(R"(\r+\n|\r)", RE2::Latin1);
-  static const RE2 kNoBreakSpace(R"(\xc2\xa0)", RE2::Latin1);
   RE2::GlobalReplace(&plain, kReturn, "\n");
-  RE2::GlobalReplace(&plain, kNoBreakSpace, " ");
   return plain;
 }
 

@@ -11,7 +11,6 @@ namespace torchdog::importer {
 namespace {
 
 constexpr std::size_t kKeptLineEnd = 4096;
-// Text that is copied from a web page has these.
 constexpr const char* kNoBreakSpace = "\xC2\xA0";
 
 bool IsDigit(char c) { return c >= '0' && c <= '9'; }
@@ -119,11 +118,9 @@ std::string WithoutEscapes(std::string_view text) {
       R"(\x1b(\[[0-?]*[ -/]*[@-~]|\][^\a\x1b\n]*(\a|\x1b\\)|\([0-B])?|\x00|\xEF\xBB\xBF)",
       RE2::Latin1);
   std::string clean(text);
-  static const RE2 kSpace(kNoBreakSpace, RE2::Latin1);
   if (!NeedsCleaning(text)) return clean;
   RE2::GlobalReplace(&clean, kEscape, "");
-  RE2::GlobalReplace(&clean, kSpace, " ");
-  return clean;
+  return WithPlainSpaces(clean);
 }
 
 void LineSplitter::Add(std::string_view piece) {

@@ -30,6 +30,11 @@ TEST(LineSplitter, ReadsEveryLineEndingInPiecesOfAnySize) {
   }
 }
 
+TEST(LineSplitter, ReadsNoBreakSpacesAsSpaces) {
+  EXPECT_EQ(SplitInPieces("\u00a0one\u00a0two\n\x1b[1mthree\u00a0four", 1),
+            (TimedLines{{" one two", 0}, {"three four", 0}}));
+}
+
 TEST(LineSplitter, TakesEachFormOfTimestamp) {
   for (const std::string stamp :
        {"2026-03-04T05:06:07.0000000Z", "Wed, 04 Mar 2026 05:06:07 GMT", "[2026-03-04T05:06:07Z]",
