@@ -19,7 +19,7 @@ constexpr std::size_t kLongestPattern = 4096;
 constexpr std::int64_t kYear10000 = 253'402'300'800;
 
 void TidyPattern(std::string& text, std::string_view what) {
-  text = std::string(Trim(text));
+  text = std::string(Trim(WithPlainSpaces(text)));
   if (text.empty()) throw UsageError(fmt::format("{} is empty", what));
   if (text.size() > kLongestPattern || OneLine(text) != text) {
     throw UsageError(fmt::format("{} must be one line of up to {} bytes", what, kLongestPattern));
@@ -48,7 +48,7 @@ void TidySubjects(Entry& entry) {
 }
 
 void TidyNotes(Entry& entry) {
-  entry.set_reason(std::string(Trim(OneLine(entry.reason()))));
+  entry.set_reason(std::string(Trim(WithPlainSpaces(OneLine(entry.reason())))));
   if (entry.reason().empty()) throw UsageError("an entry needs a reason");
   if (Ellipsize(entry.reason(), kLongestReason) != entry.reason()) {
     throw UsageError(fmt::format("a reason may have up to {} characters", kLongestReason));

@@ -14,6 +14,8 @@
 namespace torchdog::quarantine {
 namespace {
 
+constexpr std::size_t kLongestCondition = 2048;
+
 struct Term {
   std::string comparison;  // Empty for a plain value.
   std::string value;
@@ -46,7 +48,9 @@ bool IsValue(const std::string& label, const std::string& wanted, const std::str
     return MatchesPattern(Uppercase(wanted), Uppercase(std::string(name)));
   };
   if (HoldsVersions(label)) {
-    return like(value) || (IsVersion(wanted) && std::is_eq(CompareToBound(value, wanted)));
+    if (IsVersion(wanted)) return like(value) || std::is_eq(CompareToBound(value, wanted));
+    // A pattern too stands for all that begin with it, so "2.1?" takes 2.12.1.
+    return like(value) || MatchesPattern(Uppercase(wanted) + ".*", Uppercase(value));
   }
   if (label != "arch") return like(value);
   // On a machine with two kinds of GPU, a test may get either.
@@ -80,7 +84,7 @@ std::string TidyCondition(const std::string& label, const std::string& condition
   };
   std::vector<std::string> spelt;
   for (auto& [comparison, value] : TermsOf(std::string(Trim(condition)))) {
-    if (HoldsVersions(label) && value.ends_with(".*")) value.resize(value.size() - 2);
+    while (HoldsVersions(label) && value.ends_with(".*")) value.resize(value.size() - 2);
     const bool orders = comparison.starts_with('<') || comparison.starts_with('>');
     const bool is_glob = !orders && value.find_first_of("*?") != std::string::npos;
     if ((orders || HoldsVersions(label)) && !is_glob && !IsVersion(value)) reject();
@@ -91,8 +95,13 @@ std::string TidyCondition(const std::string& label, const std::string& condition
     }
     spelt.push_back(comparison + value);
   }
-  if (spelt.empty() || condition.size() > kLongestLink) reject();
-  return fmt::to_string(fmt::join(spelt, ", "));
+  if (spelt.empty()) reject();
+  std::string tidy = fmt::to_string(fmt::join(spelt, ", "));
+  if (tidy.size() > kLongestCondition) {
+    throw UsageError(fmt::format("{} may have up to {} bytes, with a space after each comma", label,
+                                 kLongestCondition));
+  }
+  return tidy;
 }
 
 bool Holds(const std::string& label, const std::string& condition, const std::string& value) {

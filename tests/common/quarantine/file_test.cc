@@ -27,6 +27,16 @@ TEST(QuarantineFile, ReadsBackWhatItWrites) {
   EXPECT_EQ(again[0].DebugString(), entry.DebugString());
 }
 
+TEST(QuarantineFile, ReadsBackWhatWasPastedFromAPage) {
+  Entry entry;
+  entry.add_tests("test_add\u00a0(__main__.TestOps)\u00a0");
+  entry.set_reason("see\u00a0there");
+  Normalize(entry);
+  EXPECT_EQ(entry.tests(0), "test_add (__main__.TestOps)");
+  EXPECT_EQ(entry.reason(), "see there");
+  EXPECT_EQ(ParseYaml(ToYaml({&entry, 1})).at(0).DebugString(), entry.DebugString());
+}
+
 TEST(QuarantineFile, NamesWhatIsWrong) {
   const std::pair<const char*, const char*> cases[] = {
       {"tests: x", "must be a list"},

@@ -65,6 +65,10 @@ TEST(QuarantineScope, ComparesVersionsByTheirLeadingParts) {
       {"2.10", "2.10.0+rocm7.14.0", true},
       {"2.1", "2.10.0", false},
       {"2.9, 2.11.*", "2.11.1", true},
+      {"2.1?.*", "2.12.0", true},
+      {"2.1?.*", "2.9.1", false},
+      {"2.1?.*", "2.12", true},
+      {"2.?", "2.12.0", false},
       {">=2.11", "2.11.0a0+git1234", true},
       {">=2.11", "2.9.1", false},
       {">=2.11 <2.13", "2.13.0a0", false},
@@ -81,6 +85,26 @@ TEST(QuarantineScope, ComparesVersionsByTheirLeadingParts) {
     EXPECT_EQ(Holds("torch", TidyCondition("torch", condition), version), holds)
         << condition << " of " << version;
   }
+}
+
+// A condition is tidied again by each reader of the file or the database that it was put in.
+TEST(QuarantineScope, KeepsATidyConditionAsItIs) {
+  const std::pair<const char*, const char*> cases[] = {
+      {"==2.11.*,!=2.11.1.*", "2.11, !=2.11.1"}, {"2.*.*", "2"}, {"*.*", "*"}};
+  for (const auto& [condition, tidy] : cases) {
+    EXPECT_EQ(TidyCondition("torch", condition), tidy);
+    EXPECT_EQ(TidyCondition("torch", tidy), tidy);
+  }
+  for (const char* slip : {".*", ".*.*", "nightly.*.*"}) {
+    EXPECT_THROW(TidyCondition("torch", slip), UsageError) << slip;
+  }
+}
+
+TEST(QuarantineScope, LimitsAConditionAsItWillBeStored) {
+  const std::string first(2045, 'a');
+  EXPECT_EQ(TidyCondition("config", first + ",b"), first + ", b");
+  EXPECT_THAT(ErrorOf([&] { TidyCondition("config", first + ",bc"); }),
+              HasSubstr("up to 2048 bytes"));
 }
 
 TEST(QuarantineScope, NeedsEveryLabelAndKnowsFamilies) {
