@@ -3,6 +3,7 @@
 
 #include <deque>
 #include <functional>
+#include <optional>
 
 #include "agent/capture/held_threads.h"
 #include "agent/os/helper_call.h"
@@ -28,13 +29,18 @@ class Inspector {
   void Hurry();
   // Drops the requests that are not answered yet.
   void Cancel();
+  // Ends a helper that has long had nothing to do, for the memory that its symbols take.
+  void ReleaseIfIdle();
 
  private:
   void SendNext();
 
+  EventLoop& loop_;
   HeldThreads held_;
   HelperCall<pb::Snapshot> call_;
   std::deque<std::pair<pb::CaptureRequest, Callback>> requests_;
+  Seconds answered_at_{0};
+  std::optional<Seconds> slowest_;  // Of the helper's answers, without the time spent tracing.
 };
 
 }  // namespace torchdog

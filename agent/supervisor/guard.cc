@@ -76,6 +76,7 @@ void Guard::Rest() {
 }
 
 void Guard::Tick() {
+  if (sampled_in_ != epoch_) inspector_.ReleaseIfIdle();
   if (!watchdog_ || requests_ > 0) return;
   const Watchdog::Step step = watchdog_->Due(run_.Now());
   if (step == Watchdog::Step::kSample || step == Watchdog::Step::kTrace) {
@@ -189,6 +190,7 @@ void Guard::Sample(bool trace) {
     request.mutable_suspects()->Add(watchdog.suspects().begin(), watchdog.suspects().end());
   }
   tracing_ = trace;
+  sampled_in_ = epoch_;
   ReadGpuUsage();
   Capture(std::move(request), [this](pb::Snapshot sample) {
     if (sample.gaps().empty()) return Observe(std::move(sample));

@@ -87,6 +87,7 @@ class Guard {
   Target target_;
   std::optional<Watchdog> watchdog_;
   std::uint64_t epoch_ = 0;
+  std::uint64_t sampled_in_ = 0;  // The epoch of the last sample.
   int requests_ = 0;
   bool tracing_ = false;
   bool convicted_ = false;

@@ -6,8 +6,12 @@ import socket
 import sys
 import textwrap
 import time
+from contextlib import suppress
+from pathlib import Path
 
 import pytest
+from harness import functions, is_alive
+from servers import poll
 
 PRELUDE = """
 import fcntl, multiprocessing, os, queue, signal, socket, subprocess, sys, threading, time
@@ -194,3 +198,37 @@ def test_a_download_is_progress(project, timeout):
                 link.sendall(b"x")
                 time.sleep(0.1)
     assert running.wait().outcomes == {"test_a.py::test_a": "passed"}
+
+
+def words_of(pid):
+    with suppress(OSError):
+        return Path(f"/proc/{pid}/cmdline").read_text().split("\0")
+    return []
+
+
+def test_the_inspector_goes_while_tests_are_quick_and_returns_for_a_hang(project):
+    project.write(
+        "test_a.py",
+        """
+        import kit, pathlib, pytest, threading, time
+        def test_slow(): kit.meet()
+        @pytest.mark.parametrize("i", range(5000))
+        def test_quick(i):
+            if not pathlib.Path("gone").exists(): time.sleep(0.05)
+        def test_hang(): threading.Event().wait()
+        """,
+    )
+
+    def inspectors():
+        return [pid for pid in project.survivors() if "_inspect" in words_of(pid)]
+
+    running = project.start("--retries=0")
+    slow = project.meet()
+    first = poll(inspectors, lambda: "nothing was sampled")[0]
+    slow.release()
+    poll(lambda: not is_alive(first), lambda: "the inspector stayed")
+    assert is_alive(slow.pid)
+    project.write("gone", "")
+    result = running.wait()
+    assert result.json["counts"] == {"passed": 5001, "hung": 1}
+    assert "test_hang" in functions(result.blamed_thread())
