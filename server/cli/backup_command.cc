@@ -3,6 +3,7 @@
 #include "common/error.h"
 #include "server/cli/options.h"
 #include "server/os/data_files.h"
+#include "server/os/process.h"
 #include "server/store/backup.h"
 #include "server/store/database.h"
 
@@ -15,9 +16,10 @@ int BackUp(const Arguments& arguments) {
   }
   const std::string& destination = arguments.operands.front();
   const std::filesystem::path database = ExistingDatabase(LoadConfig(arguments));
+  HoldStopSignals();  // Otherwise they would leave the draft behind.
   DraftFile draft(destination);
   try {
-    CopyStore(database, draft.path());
+    CopyStore(database, draft.path(), [] { return !AwaitStopSignal(Seconds(0)).empty(); });
   } catch (const StoreError& error) {
     // SQLite names the database even when it is the copy's disk that is full.
     throw MachineError(fmt::format("cannot copy to {}: {}", destination, error.what()));

@@ -4,9 +4,12 @@
 
 namespace torchdog {
 
-void CopyStore(const std::filesystem::path& database, const std::string& copy) {
+void CopyStore(const std::filesystem::path& database, const std::string& copy,
+               std::function<bool()> gives_up) {
+  Database db(database, Database::Mode::kRead);
+  db.WatchWith(gives_up);
   // SQLite's backup interface would also copy the pages that retention has freed.
-  Database(database, Database::Mode::kRead).Run("VACUUM INTO ?", copy);
+  db.Run("VACUUM INTO ?", copy);
 }
 
 }  // namespace torchdog

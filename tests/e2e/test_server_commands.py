@@ -121,6 +121,21 @@ def test_a_backup_that_does_not_fit_leaves_no_file(project, server):
     assert not list(project.path.glob("backup.db*"))
 
 
+def test_a_backup_that_is_interrupted_leaves_no_file(project, server):
+    cells = [{"wanted": {"suite": f"s{i}"}} for i in range(1000)]
+    for key in "abcde":
+        server.post("/api/v1/runs", {"key": key, "cells": cells})
+
+    def leave_a_signal_waiting():
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+        signal.raise_signal(signal.SIGINT)
+
+    words = SERVER, "backup", "backup.db", "--data", server.data
+    result = project.spawn(*words, preexec_fn=leave_a_signal_waiting).wait()
+    assert (result.status, "interrupted" in result.output) == (3, True)
+    assert not list(project.path.glob("backup.db*"))
+
+
 def test_health_follows_the_disk(server):
     def health():
         check = grpc.call(server, "/grpc.health.v1.Health/Check")
