@@ -12,9 +12,9 @@
 namespace torchdog {
 namespace {
 
-Verdict OwnVerdict(const Session& session) {
-  return {session.status.value_or(kExitIncomplete), session.reason};
-}
+int OwnStatus(const Session& session) { return session.status.value_or(kExitIncomplete); }
+
+Verdict OwnVerdict(const Session& session) { return {OwnStatus(session), session.reason}; }
 
 bool HasSameSplit(const Session& a, const Session& b) {
   return a.started.shard_count() == b.started.shard_count();
@@ -78,16 +78,17 @@ std::optional<Verdict> JudgeSuites(std::span<const Session> sessions) {
                 });
   std::vector<const Session*> completed;
   for (const Session& session : suites) {
-    if (OwnVerdict(session).status <= kExitRed) completed.push_back(&session);
+    if (OwnStatus(session) <= kExitRed) completed.push_back(&session);
   }
   std::optional<Verdict> worst;
   for (const Session& session : suites) {
+    if (worst && worst->status >= OwnStatus(session)) continue;
     // A job that was run again makes up for one that was cut off.
     const auto is_rerun = [&](const Session* other) {
       return HasSameSplit(session, *other) && IsSameShard(session.workload, other->workload);
     };
-    if (OwnVerdict(session).status <= kExitRed || std::ranges::none_of(completed, is_rerun)) {
-      worst = Worse(worst, OwnVerdict(session));
+    if (OwnStatus(session) <= kExitRed || std::ranges::none_of(completed, is_rerun)) {
+      worst = OwnVerdict(session);
     }
   }
   if (!worst || worst->status > kExitRed) return worst;

@@ -16,6 +16,7 @@ namespace {
 constexpr int kMostTries = 3;
 constexpr std::size_t kMostRunners = 10'000;
 constexpr std::size_t kLargestPoll = 64 << 10;
+constexpr std::size_t kRoomForOffers = 128 << 20;
 constexpr std::size_t kLongestReason = 1000;
 // Runners in a cluster come and go under new names.
 constexpr Seconds kRememberOffline = std::chrono::days(7);
@@ -23,6 +24,10 @@ constexpr Seconds kRememberOffline = std::chrono::days(7);
 std::string Brief(const std::string& text) { return Ellipsize(OneLine(text), kLongestReason); }
 
 }  // namespace
+
+bool Dispatch::Runner::IsTakenFrom(const std::string& caller) const {
+  return online && !instance.empty() && instance != caller;
+}
 
 bool Dispatch::Runner::HasFailed(RowId at) const {
   return failures.contains(at) && failures.at(at).count >= kMostTries;
@@ -43,19 +48,21 @@ const std::optional<std::string>& Dispatch::Runner::EnvironmentOf(const Cell& op
 
 Dispatch::Dispatch(Store& store, Seconds timeout, Seconds now)
     : store_(store), timeout_(timeout), now_(now) {
-  for (const auto& [name, drained, blob] :
-       store.db.Rows<std::string, std::optional<std::string>, Blob>(
-           "SELECT name, drained, runner FROM runners")) {
+  for (const auto& [name, drained, blob, age_s] :
+       store.db.Rows<std::string, std::optional<std::string>, Blob, double>(
+           "SELECT name, drained, runner, ? - changed_at FROM runners", UnixTime())) {
     const auto stored = Unpacked<pb::Runner>(blob);
+    const bool online = stored.condition() != pb::Runner::CONDITION_OFFLINE;
     runners_[name] = {
         .offer = stored.offer(),
+        .offer_bytes = stored.offer().SpaceUsedLong(),
         .fault = stored.condition() == pb::Runner::CONDITION_UNHEALTHY ? stored.reason() : "",
         .drained = drained,
         .cell = stored.cell(),
         .run = stored.run(),
-        .online = stored.condition() != pb::Runner::CONDITION_OFFLINE,
-        .heard = now,
-        .saved = Canonical(stored)};
+        .online = online,
+        .heard = online ? now : now - Seconds(age_s),
+        .saved = StableHash(Canonical(stored))};
   }
 }
 
@@ -64,25 +71,26 @@ pb::PollReply Dispatch::Poll(const pb::PollRequest& request, Cells open, Seconds
   CheckName("the runner's name", name);
   if (request.ByteSizeLong() > kLargestPoll)
     throw UsageError("a runner's offer may have up to 64 KiB");
-  if (runners_.size() >= kMostRunners && !runners_.contains(name)) {
-    throw UsageError(fmt::format("the server has {} runners, which is the limit", kMostRunners));
-  }
-  Runner& runner = runners_[name];
+  const auto known = runners_.find(name);
   // One that was killed and started again gets in once its old self has fallen silent.
-  if (runner.online && !runner.instance.empty() && runner.instance != request.instance()) {
+  if (known != runners_.end() && known->second.IsTakenFrom(request.instance())) {
     throw Refusal(Refusal::kBusy,
                   fmt::format("another agent is connected as {}; give each its own name", name));
   }
+  const bool has_new_offer =
+      known == runners_.end() || Canonical(known->second.offer) != Canonical(request.offer());
+  if (has_new_offer) MakeRoom(name, request.offer().SpaceUsedLong());
+  Runner& runner = runners_[name];
   runner.instance = request.instance();
   if (!runner.online) spdlog::info("the runner {} has connected", name);
   if (runner.fault.empty() && !request.fault().empty()) {
     spdlog::warn("the runner {} is taken out: {}", name, Brief(request.fault()));
   }
-  if (runner.matches.size() > 2 * open.size() ||
-      Canonical(runner.offer) != Canonical(request.offer())) {
-    runner.matches.clear();
+  if (has_new_offer || runner.matches.size() > 2 * open.size()) runner.matches.clear();
+  if (has_new_offer) {
+    runner.offer = pb::Offer(request.offer());  // Plain assignment would keep the old one's memory.
+    runner.offer_bytes = request.offer().SpaceUsedLong();
   }
-  runner.offer = request.offer();
   runner.fault = Brief(request.fault());
   runner.online = !request.leaving();
   runner.heard = now;
@@ -122,6 +130,40 @@ pb::PollReply Dispatch::Poll(const pb::PollRequest& request, Cells open, Seconds
   return reply;
 }
 
+// Runners that are offline give way, the longest gone first. If that is not enough, none does.
+void Dispatch::MakeRoom(const std::string& name, std::size_t offer_bytes) {
+  std::size_t count = 1;
+  std::size_t bytes = offer_bytes;
+  for (const auto& [other, runner] : runners_) {
+    if (other == name) continue;
+    ++count;
+    bytes += runner.offer_bytes;
+  }
+  const auto fits = [&] { return count <= kMostRunners && bytes <= kRoomForOffers; };
+  if (fits()) return;
+
+  std::vector<std::pair<Seconds, std::string>> gone;
+  for (const auto& [other, runner] : runners_) {
+    if (other != name && runner.MayBeForgotten()) gone.emplace_back(runner.heard, other);
+  }
+  std::ranges::sort(gone);
+  std::size_t needed = 0;
+  for (; needed < gone.size() && !fits(); ++needed) {
+    --count;
+    bytes -= runners_.at(gone[needed].second).offer_bytes;
+  }
+  if (count > kMostRunners) {
+    throw UsageError(fmt::format("the server has {} runners, which is the limit", kMostRunners));
+  }
+  if (!fits()) throw UsageError("the runners' offers would take over 128 MiB, which is the limit");
+  for (std::size_t i = 0; i < needed; ++i) Forget(runners_.find(gone[i].second));
+}
+
+Dispatch::Runners::iterator Dispatch::Forget(Runners::iterator runner) {
+  store_.db.Run("DELETE FROM runners WHERE name = ?", runner->first);
+  return runners_.erase(runner);
+}
+
 void Dispatch::Drain(const pb::DrainRequest& request) {
   CheckName("the runner's name", request.name());
   const auto found = runners_.find(request.name());
@@ -130,7 +172,7 @@ void Dispatch::Drain(const pb::DrainRequest& request) {
   }
   Runner& runner = found->second;
   runner.drained = request.undo() ? std::nullopt : std::optional(Brief(request.reason()));
-  runner.saved.clear();
+  runner.saved.reset();
   Save(found->first, runner);
 }
 
@@ -142,11 +184,10 @@ void Dispatch::Tick(Seconds now) {
     runner.online = false;
     Save(name, runner);
   }
-  std::erase_if(runners_, [&](const auto& named) {
-    if (named.second.drained || now - named.second.heard <= kRememberOffline) return false;
-    store_.db.Run("DELETE FROM runners WHERE name = ?", named.first);
-    return true;
-  });
+  for (auto it = runners_.begin(); it != runners_.end();) {
+    const bool is_stale = it->second.MayBeForgotten() && now - it->second.heard > kRememberOffline;
+    it = is_stale ? Forget(it) : std::next(it);
+  }
   store_.tallies.runners = static_cast<std::uint64_t>(
       std::ranges::count_if(std::views::values(runners_), &Runner::online));
 }
@@ -227,8 +268,8 @@ void Dispatch::Save(const std::string& name, Runner& runner) {
     shown.set_reason(runner.fault);
   }
   if (!runner.online) shown.set_condition(pb::Runner::CONDITION_OFFLINE);
-  const std::string bytes = Canonical(shown);
-  if (std::exchange(runner.saved, bytes) == bytes) return;
+  const std::uint64_t hash = StableHash(Canonical(shown));
+  if (std::exchange(runner.saved, hash) == hash) return;
   store_.db.Run("INSERT OR REPLACE INTO runners VALUES (?, ?, ?, ?)", name, runner.drained,
                 Pack(shown), UnixTime());
 }

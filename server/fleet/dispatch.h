@@ -51,6 +51,8 @@ class Dispatch {
 
   struct Runner {
     bool IsFit() const { return online && fault.empty() && !drained; }
+    bool MayBeForgotten() const { return !online && !drained; }
+    bool IsTakenFrom(const std::string& caller) const;
     bool HasFailed(RowId at) const;
     bool MayTry(RowId at, Seconds now) const;
     // The one that it would serve that cell with.
@@ -58,6 +60,7 @@ class Dispatch {
 
     std::string instance;
     pb::Offer offer;
+    std::size_t offer_bytes = 0;  // In memory.
     std::string fault;
     std::optional<std::string> drained;
     RowId cell = 0;
@@ -65,17 +68,22 @@ class Dispatch {
     bool online = false;
     Seconds heard{0};
     std::map<RowId, Failures> failures;
-    std::string saved;
+    std::optional<std::uint64_t> saved;      // A hash of what the database has.
     mutable std::map<RowId, Match> matches;  // Each idle poll asks again about every open cell.
   };
 
+  using Runners = std::map<std::string, Runner>;
+
+  // For this runner's new offer. Throws UsageError if there is none to be had.
+  void MakeRoom(const std::string& name, std::size_t offer_bytes);
+  Runners::iterator Forget(Runners::iterator runner);
   const Cell* Choose(const Runner& runner, Cells open, RowId except) const;
   void Save(const std::string& name, Runner& runner);
 
   Store& store_;
   Seconds timeout_;
   Seconds now_;
-  std::map<std::string, Runner> runners_;
+  Runners runners_;
 };
 
 }  // namespace torchdog

@@ -81,7 +81,7 @@ RowId Fleet::CellFor(const pb::SyncRequest& request) {
 
   // A folder may be uploaded to another run or server than the one whose matrix asked for it.
   const auto found = db.Row<RowId, bool, std::int64_t, bool>(
-      R"(SELECT cells.id, thinned, (SELECT count(*) FROM sessions WHERE cell = cells.id),
+      R"(SELECT cells.id, thinned, (SELECT max(seat) + 1 FROM sessions WHERE cell = cells.id),
            cells.id = ?2 AND wanted IS NOT NULL AS assigned
          FROM cells JOIN runs ON runs.id = run LEFT JOIN variants ON variants.id = variant
          WHERE key = ?1 AND (assigned OR labels = ?3) ORDER BY assigned DESC, cells.id)",
@@ -98,7 +98,8 @@ RowId Fleet::CellFor(const pb::SyncRequest& request) {
   const auto [id, thinned, sessions, assigned] = *found;
   if (thinned) RefuseThinned();
   if (sessions >= kMostSessions) {
-    throw UsageError(fmt::format("the run has had {} sessions, which is the limit", kMostSessions));
+    throw UsageError(fmt::format("this variant of the run has had {} sessions, which is the limit",
+                                 kMostSessions));
   }
   if (!assigned) return id;
 

@@ -64,9 +64,12 @@ void Readers::Loop(Database& db) {
       refusal = Perform(task, db);
     } catch (const std::exception& error) {
       spdlog::error("a question could not be answered: {}", error.what());
-      refusal = gives_up() ? Refusal(Refusal::kBusy,
-                                     "the answer took too long, or the server is shutting down")
-                           : Refusal(Refusal::kInternal, error.what());
+      if (std::chrono::steady_clock::now() > deadline) {
+        refusal = Refusal(Refusal::kBusy, "the answer took over 2 minutes, which is the limit");
+      } else {
+        refusal = gives_up() ? Refusal(Refusal::kBusy, "the server is shutting down")
+                             : Refusal(Refusal::kInternal, error.what());
+      }
     }
     task.done(refusal);
   }

@@ -10,7 +10,7 @@ import struct
 import time
 import uuid
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -42,6 +42,10 @@ def encode(**fields: object) -> bytes:
                 data = item if isinstance(item, bytes) else str(item).encode()
                 encoded += varint(tag | 2) + varint(len(data)) + data
     return encoded
+
+
+def journal_of(events: Iterable[bytes]) -> bytes:
+    return b"".join(encode(_1=e) + b"\x15" + struct.pack("<I", zlib.crc32(e)) for e in events)
 
 
 @dataclass
@@ -123,8 +127,7 @@ class MadeUp:
     def write(self, parent: Path) -> Path:
         folder = parent / f".made-up-{uuid.uuid4().hex}"
         folder.mkdir()
-        checked = (encode(_1=e) + b"\x15" + struct.pack("<I", zlib.crc32(e)) for e in self.events())
-        (folder / "journal.pb").write_bytes(b"".join(checked))
+        (folder / "journal.pb").write_bytes(journal_of(self.events()))
         return folder
 
 

@@ -51,6 +51,7 @@ class Call:
 
     def __init__(self, server, method, headers=None):
         self._socket = socket.create_connection(split_address(server.grpc), GIVE_UP_SECONDS)
+        self._socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self._input = self._socket.makefile("rb")
         self._windows = [FIRST_WINDOW, FIRST_WINDOW]  # Of the connection, and of stream 1.
         self._first_window = FIRST_WINDOW

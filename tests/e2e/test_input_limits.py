@@ -6,17 +6,11 @@ A reader that runs away hits a cap, and so ends without the refusal that is aske
 import gzip
 import json
 import os
-import socket
-from contextlib import ExitStack
 
 import pytest
-import raw_grpc as grpc
-from harness import GIVE_UP_SECONDS
-from histories import encode, varint
-from raw_grpc import Call, call
-from servers import split_address
+from excess import LAUGHS, MIB, caps
+from histories import encode, journal_of, varint
 
-MIB = 1 << 20
 CONFIG = "run", "--config"
 TIMINGS = "run", "--shard", "1/2", "--timings"
 TEST_TIMES = "run", "--test-times"
@@ -25,10 +19,6 @@ SKIP_LIST = "quarantine", "--quarantine", "new.yaml", "import"
 IMPORT = ("import",)
 MATRIX = ("matrix",)
 ACCURACY = "accuracy", "--expected", "expected.csv"
-
-
-def caps(memory_mib):
-    return ["prlimit", f"--data={memory_mib * MIB}", "--cpu=30", "--core=0"]
 
 
 def capped(project, *words, memory_mib=256):
@@ -73,7 +63,6 @@ def test_a_file_that_is_vast_or_endless(project, words, why):
     assert_refused(capped(project, *words, "/dev/zero", memory_mib=1024), why)
 
 
-LAUGHS = "- &a0 [x, x]\n" + "".join(f"- &a{i + 1} [*a{i}, *a{i}]\n" for i in range(60))
 REFUSED = {
     "aliases": (QUARANTINE, lambda: LAUGHS, "line 18: with any aliases written out"),
     "aliased text": (CONFIG, lambda: f"- &a {'x' * MIB}\n" + "- *a\n" * 99, "or 16 MiB"),
@@ -98,6 +87,11 @@ REFUSED = {
     ),
     "jobs": (MATRIX, lambda: "matrix: {suite: [a, b]}\njobs: [{shards: 129}]", "a matrix 256"),
     "a pattern": (QUARANTINE, lambda: f"- tests: {'a' * 4097}", "up to 4096 bytes"),
+    "a condition": (
+        QUARANTINE,
+        lambda: f"- {{tests: a, reason: b, arch: '{'a,' * 700}'}}",
+        "up to 2048 bytes",
+    ),
     "a reason": (QUARANTINE, lambda: f"- tests: a\n  reason: {'a' * 1001}", "1000 characters"),
     "deep JSON": (
         TEST_TIMES,
@@ -204,68 +198,13 @@ def test_a_journal_whose_record_claims_to_be_vast(project):
     assert "1 passed" in result.output
 
 
-def upload(*events, labels=None, run="r"):
-    started = encode(_2=encode(_1=1, _2="s", _4=labels or {}))
-    return encode(_1="s", _3=1 + len(events), _4=[started, *events], _5=run)
+def test_a_journal_of_two_runs_that_try_one_test_without_end(project):
+    def run(name):
+        started = encode(_2=encode(_1=1, _2=name))
+        return [started, encode(_3=encode(_1="a.py")), encode(_4=encode(_2="a.py::test_a"))]
 
-
-def test_the_server_refuses_what_is_over_its_limits(start_server):
-    server = start_server(under=caps(1024))
-    empty_frames = encode(_7=encode(_12=encode(_1=encode(_9=b"\x2a\0" * 15 * MIB))))
-    for method, message, why in [
-        ("Sync", upload(empty_frames), "over 256 MiB once it is parsed"),
-        ("Sync", upload(encode(_3=b"\x0a\0" * 2_000_001)), "over 2000000 tests"),
-        ("Sync", upload(labels={f"l{i}": "a" for i in range(65)}), "the limit is 64"),
-        ("Sync", upload(labels={"a": "a" * 257}), "the limit is 256"),
-        ("Sync", upload(run="r" * 257), "the limit is 256"),
-        ("Poll", encode(_1="runner", _2=encode(_4="s" * 65_536), _8="i"), "up to 64 KiB"),
-        ("GetRun", encode(_1="k" * MIB), "up to 1 MiB"),
-    ]:
-        answer = call(server, method, message)
-        assert (answer.code, why in answer.text) == (grpc.INVALID_ARGUMENT, True), answer
-
-    cells = [{"wanted": {"suite": f"s{i}"}} for i in range(1025)]
-    entries = [{"tests": [f"t{i}"], "reason": "slow"} for i in range(10_001)]
-    for path, body, why in [
-        ("runs", {"key": "r", "cells": cells}, "1024"),
-        ("runs", "[" * 500_000 + "]" * 500_000, "must be a JSON object"),
-        ("quarantine", {"entries": entries}, "up to 10000 entries"),
-        ("quarantine/import", {"name": "q.yaml", "text": LAUGHS}, "aliases"),
-        ("quarantine/import", {"name": "q.yaml", "text": ","}, "not valid YAML"),
-        ("problems/1", {"note": "n" * 8193}, "the limit is 8192"),
-    ]:
-        reply = server.request("POST", f"/api/v1/{path}", body)
-        assert (reply.status, why in reply.body) == (400, True), reply.body
-    assert "up to 1000 items" in server.request("GET", "/api/v1/runs?limit=1001").body
-
-    assert server.get("/api/v1/runs")["runs"] == []
-    assert call(server, "Sync", upload()).code == grpc.OK
-    assert server.stop() == 0
-
-
-def test_a_test_that_is_tried_without_end(start_server):
-    server = start_server(under=caps(1024))
-    named = [encode(_3=encode(_1="a.py")), encode(_4=encode(_2="a.py::test_a"))]
-    failed, passed = (encode(_6=encode(_1=1, _3=outcome)) for outcome in (2, 1))
-    assert call(server, "Sync", upload(*named, *[failed] * 2000, passed)).code == grpc.OK
-    assert server.get("/api/v1/runs/r")["counts"] == {"flaky": 1}
-    attempts = server.get("/api/v1/cells/1/attempts?test=a.py::test_a")["attempts"]
-    assert [attempt["outcome"] for attempt in attempts] == ["failed"] * 256 + ["passed"]
-
-
-def test_clients_that_fall_silent_are_let_go(start_server):
-    """It takes a minute, which is the longest of the limits."""
-    server = start_server(under=caps(1024))
-    body_to_come = b"POST /api/v1/runs HTTP/1.1\r\nContent-Type: application/json\r\n"
-    body_to_come += b"Content-Length: 9\r\n\r\n"
-    with ExitStack() as stack:
-        silent = []
-        for address, said in [(server.grpc, b""), (server.http, b""), (server.http, body_to_come)]:
-            connection = socket.create_connection(split_address(address), GIVE_UP_SECONDS)
-            stack.enter_context(connection).sendall(said)
-            silent.append(connection)
-        assert stack.enter_context(Call(server, "Sync")).answer().code != grpc.OK
-        for connection in silent:
-            while connection.recv(4096):
-                pass
-    assert call(server, "ListRuns").code == grpc.OK
+    passed, failed = encode(_6=encode(_1=1, _3=1)), encode(_6=encode(_1=1, _3=2, _10=True))
+    events = [*run("first"), passed, *run("second"), *[passed, failed] * 300_000, encode(_8=b"")]
+    (project.path / "run").mkdir()
+    (project.path / "run/journal.pb").write_bytes(journal_of(events))
+    assert "1 failed" in capped(project, "report", "run", memory_mib=1024).output
