@@ -5,12 +5,14 @@ and five crashes put in. Exits with 1 if a target is missed.
 from __future__ import annotations
 
 import argparse
+import shutil
 import sys
 import tempfile
+from collections import defaultdict
 from pathlib import Path
 
 from pytorch_suite import PytorchSuite, add_arguments, differences, injecting, summary
-from usage import Usage, measure
+from usage import Usage, measure, median_of
 
 from common import parser, print_table
 
@@ -25,6 +27,7 @@ FILES = [
     "nn/test_parametrization.py",
 ]
 MODES = ["load", "loadscope", "loadfile", "worksteal"]
+MODE_FOR_FAULTS = "worksteal"  # With `loadfile`, the session ended at the second death.
 JOBS = 2
 FAULTS_OF_EACH_KIND = 5
 THEROCK_TIMEOUT = 900
@@ -46,12 +49,17 @@ def check(suite: PytorchSuite, expected: dict[str, str]) -> None:
 
 
 def compare(options: argparse.Namespace, suite: PytorchSuite) -> bool:
-    theirs = {mode: xdist(suite, mode) for mode in options.mode or MODES}
-    outcomes = suite.plain_outcomes()
-    ours = {}
-    for name in "cold", "with history":
-        ours[name] = torchdog(suite)
-        check(suite, outcomes)
+    modes, starts = options.mode or MODES, ["cold", "with history"]
+    usages = defaultdict(list)
+    for _ in range(options.rounds):
+        for mode in modes:
+            usages[mode].append(xdist(suite, mode))
+        outcomes = suite.plain_outcomes()
+        shutil.rmtree(suite.cache, ignore_errors=True)
+        for start in starts:
+            usages[start].append(torchdog(suite))
+            check(suite, outcomes)
+    theirs, ours = ({name: median_of(usages[name]) for name in names} for names in (modes, starts))
     named = {f"xdist, `{mode}`": usage for mode, usage in theirs.items()}
     named |= {f"torchdog, {name}": usage for name, usage in ours.items()}
     print_table(
@@ -61,7 +69,7 @@ def compare(options: argparse.Namespace, suite: PytorchSuite) -> bool:
             for name, it in named.items()
         ],
     )
-    mode, best = min(theirs.items(), key=lambda pair: pair[1].seconds)
+    best = min(theirs.values(), key=lambda it: it.seconds)
     ahead = all(
         it.seconds < best.seconds and it.tree_megabytes < best.tree_megabytes
         for it in ours.values()
@@ -75,8 +83,10 @@ def compare(options: argparse.Namespace, suite: PytorchSuite) -> bool:
 
     # The signal method cannot interrupt native code, and would wait for ever.
     timeout = f"--timeout={options.timeout}", "--timeout-method=thread"
-    scaled = xdist(suite, mode, *timeout, "--max-worker-restart=100", **env)
+    scaled = xdist(suite, MODE_FOR_FAULTS, *timeout, "--max-worker-restart=100", **env)
     their_deaths = (suite.folder / "pytest.log").read_text().count("] node down: ")
+    if their_deaths != len(chosen):
+        sys.exit((suite.folder / "pytest.log").read_text())
     their_loss = JOBS * (scaled.seconds - best.seconds)
     their_real_loss = their_loss + len(hangs) * (THEROCK_TIMEOUT - options.timeout)
 
@@ -106,6 +116,7 @@ def main() -> int:
     arguments = parser(__doc__)
     add_arguments(arguments, FILES)
     arguments.add_argument("--mode", choices=MODES, action="append", help="(default: all)")
+    arguments.add_argument("--rounds", type=int, default=3, help="of the healthy runs")
     arguments.add_argument("--timeout", type=int, default=20, help="for pytest-timeout")
     options = arguments.parse_args()
     with tempfile.TemporaryDirectory() as folder:

@@ -40,9 +40,10 @@ class Suite:
     def __init__(self, options: argparse.Namespace, folder: Path, env: Mapping[str, str]) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         self.folder = folder
+        self.cache = folder / ".cache"
         self._options = options
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("TORCHDOG_")}
-        self._env = {**inherited, **env, "XDG_CACHE_HOME": str(folder / ".cache")}
+        self._env = {**inherited, **env, "XDG_CACHE_HOME": str(self.cache)}
 
     @classmethod
     def of_empty_tests(cls, options: argparse.Namespace, folder: Path, count: int) -> Suite:

@@ -8,27 +8,29 @@ import tempfile
 from dataclasses import astuple
 from pathlib import Path
 
-from usage import Usage, measure
+from usage import Usage, measure, median_of
 
 from common import Suite, parser, print_table
 
 TIMES_LARGER = 10
 
 
-def run(options: argparse.Namespace, folder: Path, count: int) -> Usage:
-    suite = Suite.of_empty_tests(options, folder / str(count), count)
-    usage = measure(suite.torchdog("run", "--jobs=2"))
-    suite.check_passed(count)
+def run(options: argparse.Namespace, count: int) -> Usage:
+    with tempfile.TemporaryDirectory() as folder:
+        suite = Suite.of_empty_tests(options, Path(folder), count)
+        usage = measure(suite.torchdog("run", "--jobs=2"))
+        suite.check_passed(count)
     return usage
 
 
 def main() -> int:
     arguments = parser(__doc__)
     arguments.add_argument("--tests", type=int, default=40_000, help="in the smaller run")
+    arguments.add_argument("--rounds", type=int, default=3)
     options = arguments.parse_args()
     counts = options.tests, TIMES_LARGER * options.tests
-    with tempfile.TemporaryDirectory() as folder:
-        small, large = (astuple(run(options, Path(folder), count)) for count in counts)
+    rounds = [[run(options, count) for count in counts] for _ in range(options.rounds)]
+    small, large = (astuple(median_of(usages)) for usages in zip(*rounds))
     growth = [after / before for before, after in zip(small, large)]
     rows = [
         [f"{count:,}", f"{seconds:.1f} s", f"{own:,.0f} MB", f"{tree:,.0f} MB"]
@@ -36,7 +38,7 @@ def main() -> int:
     ]
     print_table(
         ["Empty tests, two jobs", "Wall time", "Supervisor's peak memory", "With its workers"],
-        [*rows, ["Growth", *(f"{times:.1f} x" for times in growth)]],
+        [*rows, ["Growth", *(f"{times:.2f} x" for times in growth)]],
     )
     return int(max(growth) > TIMES_LARGER)
 

@@ -11,8 +11,9 @@ import subprocess
 import time
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from pathlib import Path
+from statistics import median
 
 PR_SET_CHILD_SUBREAPER = 36
 # Reading a large process's proportional size takes some milliseconds, and holds up its page faults.
@@ -70,6 +71,10 @@ class Usage:
     own_megabytes: float = 0
     #: The most that it and its descendants held at once. A shared page counts once.
     tree_megabytes: float = 0
+
+
+def median_of(usages: Iterable[Usage]) -> Usage:
+    return Usage(*map(median, zip(*map(astuple, usages))))
 
 
 def _megabytes(pid: int, file: str, field: str) -> float:
